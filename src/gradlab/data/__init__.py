@@ -1,0 +1,1 @@
+"""Reading tables, joining sources and generating datasets."""

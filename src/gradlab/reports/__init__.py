@@ -1,0 +1,1 @@
+"""Figures, text and HTML, drawn from plain values."""

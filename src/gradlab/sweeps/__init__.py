@@ -1,0 +1,1 @@
+"""Which trials share a fit, running and resuming them, and ranking them with uncertainty."""

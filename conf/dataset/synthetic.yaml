@@ -1,0 +1,6 @@
+# Five inputs through a small random network, as in the boosting study. Keys: see table.yaml.
+defaults: [table, _self_]
+
+name: synthetic
+generator: synthetic  # used when there is no path
+target: -1            # the last column

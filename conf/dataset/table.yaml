@@ -1,0 +1,36 @@
+# Your own file: gradlab train dataset=table dataset.path=FILE dataset.target=COLUMN
+# The other datasets start from this one. docs/data.md has the details.
+name: table
+
+# Where the rows come from
+path: null            # a CSV, TSV, text, Excel, Parquet or JSON Lines file; or a folder, with `file`
+test_path: null       # test rows kept apart, in the same form as `path`
+generator: null       # the generated data that stands in when there is no path
+generated_rows: null  # how many rows it has (null: the generator's own size)
+file: null            # the main table's name, when `path` is a folder
+joins: {}             # lookup tables in that folder, as in transactions.yaml
+id: null              # a column of unique whole numbers that names rows (null: the row's number)
+max_rows: null        # read only this many rows from the top of `path`
+
+# Columns
+target: null          # the column to predict: a name, or a position (0 is the first, -1 the last)
+log_target: false     # model log(1 + target)
+features: null        # the columns to learn from (null: all but row ids, free text and secrets)
+drop: []              # columns to leave out
+categories: []        # columns of codes that only look like numbers
+money: []             # columns that must be amounts, such as $1,234.50
+
+# Rows
+cleaning: {}          # named rules that drop rows, as in transactions.yaml
+outliers:             # drops training rows only, by bounds that come from training rows
+  columns: []         # the columns to look at
+  sigmas: null        # how many standard deviations from the mean is too far (null: off)
+
+# For files that can be read in more than one way (null: work it out, or stop and ask)
+day_first: null       # true if 01/02/2024 is the first of February
+decimal: null         # the decimal mark: point or comma
+header: null          # whether the first row names the columns
+delimiter: null       # comma, semicolon, tab, pipe or space
+skip_rows: null       # how many lines come before the table
+encoding: null        # such as cp1252 or shift_jis
+sheet: null           # an Excel sheet's name, or its position from 0

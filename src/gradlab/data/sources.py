@@ -1,0 +1,56 @@
+"""The files behind a dataset, and what is in them."""
+
+import hashlib
+from functools import lru_cache
+from pathlib import Path
+
+from gradlab.data.spec import DatasetSpec
+from gradlab.errors import UserError, suggestion
+
+
+def source_files(spec: DatasetSpec) -> list[Path]:
+    """Every file that ingest reads."""
+    return [*main_files(spec), *lookup_files(spec).values()]
+
+
+def main_files(spec: DatasetSpec) -> list[Path]:
+    """The main table, followed by its test rows where they are kept apart."""
+    if spec.path is None:
+        raise UserError(f"dataset={spec.name} needs a file: set dataset.path.")
+    paths = [Path(path).expanduser() for path in (spec.path, spec.test_path) if path is not None]
+    return [existing(path / spec.file if spec.file and path.is_dir() else path) for path in paths]
+
+
+def lookup_files(spec: DatasetSpec) -> dict[str, Path]:
+    """Each join's file. They lie in the dataset's folder, or beside its main table."""
+    main = main_files(spec)[0]
+    given = Path(str(spec.path)).expanduser()
+    folder = given if given.is_dir() else main.parent
+    return {name: existing(folder / join.file) for name, join in spec.joins.items() if join}
+
+
+def existing(path: Path) -> Path:
+    """The path, once it is known to be a file."""
+    if path.is_file():
+        return path
+    if path.is_dir():
+        raise UserError(f"{path} is a folder, where a file is needed.")
+    siblings = sorted(other.name for other in path.parent.glob("*"))
+    hint = suggestion(path.name, siblings) if siblings else ""
+    raise UserError(f"{path} does not exist. {hint}".strip())
+
+
+def content_hash(path: Path | str) -> str:
+    """The file's SHA-256, worked out once per process unless the file changes."""
+    path = Path(path).resolve()
+    stat = path.stat()
+    return _sha256(path, (stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns))
+
+
+@lru_cache(maxsize=256)
+def _sha256(path: Path, _version: tuple[int, int, int]) -> str:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise UserError(f"{path} cannot be read: {error.strerror}.") from error

@@ -1,0 +1,73 @@
+"""An axis: its range, its ticks, and where a value falls on it."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+MARGIN = 0.04  # of the range, left free at each end
+
+
+@dataclass(frozen=True)
+class Axis:
+    label: str
+    low: float
+    high: float
+    ticks: tuple[tuple[float, str], ...]
+    log: bool = False
+
+    @classmethod
+    def spanning(cls, values: ArrayLike, label: str, log: bool = False, ticks: int = 6) -> Self:
+        """An axis over the finite values, with at most about `ticks` round ticks."""
+        shown = np.asarray(values, np.float64)
+        shown = shown[np.isfinite(shown) & ((shown > 0) | (not log))]
+        low, high = (float(shown.min()), float(shown.max())) if shown.size else (1.0, 1.0)
+        if high - low <= 1e-12 * abs(high):
+            low, high = low - (abs(low) / 10 or 1), high + (abs(high) / 10 or 1)
+        if log:
+            room = 10 ** (MARGIN * (math.log10(high) - math.log10(low)))
+            low, high = low / room, high * room
+        else:
+            low, high = low - MARGIN * (high - low), high + MARGIN * (high - low)
+        choose = _log_ticks if log and high > 8 * low else _even_ticks
+        return cls(label, low, high, choose(low, high, ticks), log)
+
+    @classmethod
+    def of_names(cls, names: list[str], label: str = "") -> Self:
+        """An axis with the names at 0, 1, 2 and so on."""
+        return cls(label, -0.5, len(names) - 0.5, tuple(enumerate(names)))
+
+    def place(self, values: ArrayLike) -> np.ndarray:
+        """Positions from 0 to 1. What lies far outside is drawn in, to stay drawable."""
+        at, low, high = np.asarray(values, np.float64), self.low, self.high
+        with np.errstate(all="ignore"):
+            if self.log:
+                at, low, high = np.log(np.maximum(at, 0)), math.log(low), math.log(high)
+            return np.clip((at - low) / (high - low), -100, 100)
+
+
+def _even_ticks(low: float, high: float, most: int) -> tuple[tuple[float, str], ...]:
+    least_step = (high - low) / most
+    power = math.floor(math.log10(least_step))
+    step = next(unit * 10.0**power for unit in (1, 2, 5, 10) if unit * 10.0**power >= least_step)
+    power = math.floor(math.log10(step) + 1e-9)
+    size = math.floor(math.log10(max(abs(low), abs(high))))
+    # Just enough digits to tell neighbours apart.
+    form = f",.{max(0, -power)}f" if -5 < size < 7 else f".{size - power + 1}g"
+    values = (n * step for n in range(math.ceil(low / step), math.floor(high / step) + 1))
+    return tuple((value, format(value, form).replace("e+", "e")) for value in values)
+
+
+def _log_ticks(low: float, high: float, most: int) -> tuple[tuple[float, str], ...]:
+    first, last = math.floor(math.log10(low)), math.floor(math.log10(high))
+    decades = math.log10(high) - math.log10(low)
+    units = (1, 2, 5) if 3 * decades <= most + 1 else (1, 3) if 2 * decades <= most else (1,)
+    powers = range(first, last + 1, math.ceil(decades / most))
+    values = (unit * 10.0**power for power in powers for unit in units)
+    return tuple(
+        (value, f"{value:,.0f}" if 1 <= value < 1e7 else f"{value:g}".replace("e+", "e"))
+        for value in values
+        if low <= value <= high
+    )

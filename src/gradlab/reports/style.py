@@ -1,7 +1,15 @@
 """Colours and wording that every figure and table shares."""
 
+from collections.abc import Sequence
+from itertools import cycle
+
+import numpy as np
+
 INK, MUTED, GRID = "#1f2937", "#6b7280", "#e5e7eb"
 BLUE, ORANGE, GREEN, RED = "#2563eb", "#ea7a0c", "#0f8a5f", "#d12f2f"
+# Neither has red, which always means divergence.
+DISTINCT = (BLUE, ORANGE, GREEN, "#9333ea", "#0891b2", "#a16207", "#db6fb0", "#475569", "#84b414")
+ORDERED = ("#f0b323", "#4cb963", "#1b9aaa", "#2f5fd0", "#5b1a78")
 
 
 def shortened(text: str, most: int) -> str:
@@ -14,3 +22,14 @@ def shortened(text: str, most: int) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def blend(colours: Sequence[str], share: float) -> str:
+    """The colour that lies `share` of the way from the first of these to the last."""
+    channels = np.array([list(bytes.fromhex(colour[1:])) for colour in colours]).T
+    stops = np.linspace(0, 1, len(colours))
+    return "#" + bytes(round(np.interp(share, stops, channel)) for channel in channels).hex()
+
+
+def distinct_colours(names: Sequence[str]) -> dict[str, str]:
+    return dict(zip(names, cycle(DISTINCT), strict=False))

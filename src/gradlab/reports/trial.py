@@ -7,8 +7,7 @@ import numpy as np
 from gradlab.reports.axis import Axis
 from gradlab.reports.canvas import Canvas, Panel
 from gradlab.reports.style import BLUE, GREEN, INK, MUTED, ORANGE, counted, shortened
-
-Curve = tuple[np.ndarray, np.ndarray]  # steps, values
+from gradlab.reports.verdict import Curve
 
 WIDTH, HEIGHT = 640, 420
 PALE_BLUE = "#b4cbf8"

@@ -1,0 +1,163 @@
+"""The leaderboard as terminal text and as CSV."""
+
+import csv
+import io
+import textwrap
+
+from gradlab.reports.style import counted, shortened
+from gradlab.reports.verdict import Entry, Gap, Score, Verdict, as_number, score_text, short_name
+
+MOST_LINES = 12
+LINE_WIDTH = 100
+
+
+def verdict_text(verdict: Verdict) -> str:
+    lines = [caption(verdict), "", *_table(verdict), "", verdict.headline]
+    for reason in verdict.reasons:
+        lines += _wrapped(reason, "  ")
+    for heading, items in ("Findings", verdict.findings), ("Failed", verdict.failures):
+        if items:
+            lines += ["", heading, *(line for item in items for line in _wrapped(item, "  - "))]
+    return "\n".join(lines)
+
+
+def caption(verdict: Verdict) -> str:
+    trials = counted(verdict.n_trials, "trial")
+    if len(verdict.entries) < verdict.n_trials:
+        trials += f" of {counted(len(verdict.entries), 'setting')}"
+    if verdict.leader_run_id is None:
+        return trials
+    better = "higher" if verdict.higher_is_better else "lower"
+    return f"{trials}, ranked on {verdict.objective} ({better} is better)"
+
+
+def standing_text(entry: Entry) -> str:
+    if entry.standing in ("diverged", "failed"):
+        return entry.outcome
+    words = {"tied": "ties", "unpaired": "not paired", "untested": "", "unranked": ""}
+    return words.get(entry.standing, entry.standing)
+
+
+def gap_text(gap: Gap | None) -> str:
+    if gap is None:
+        return ""
+    if gap.size == 0 and not gap.high:
+        return "0"
+    if gap.low is None or gap.high is None:
+        return _rounded(gap.size)
+    return f"{_rounded(gap.size)} [{_rounded(gap.low)}, {_rounded(gap.high)}]"
+
+
+def cost_text(entry: Entry, verdict: Verdict) -> str:
+    """As a multiple of the leader's cost."""
+    unit = verdict.leader_cost
+    if entry.cost is None or not unit:
+        return ""
+    return "<0.01x" if entry.cost < unit / 100 else f"{entry.cost / unit:,.2f}x"
+
+
+def _rounded(value: float) -> str:
+    """Three significant digits, and two where an exponent takes up room."""
+    if 100 <= abs(value) < 1e7:
+        return f"{value:,.0f}"
+    return f"{value:#.3g}" if 1e-3 <= abs(value) < 100 else f"{value:.2g}"
+
+
+def _table(verdict: Verdict) -> list[str]:
+    ranked = verdict.leader_run_id is not None
+    metrics = [verdict.objective] if ranked else verdict.metrics
+    entries = _entries_shown(verdict)
+    # Each column ends with the baseline's cell. Words go to the left, and numbers to the right.
+    columns = [("#", str.rjust, [*(str(entry.rank or "") for entry in entries), ""])]
+    for position, key in enumerate(verdict.compared or ["model"]):
+        values = [e.settings.get(key, "-") if verdict.compared else e.model for e in entries]
+        last = "mean baseline" if position == 0 and verdict.baseline else ""
+        columns.append((short_name(key), str.ljust, [*(shortened(v, 36) for v in values), last]))
+    for metric in metrics:
+        scores = [*(entry.scores for entry in entries), verdict.baseline]
+        columns.append((metric, str.rjust, [score_text(metric, s.get(metric)) for s in scores]))
+    if verdict.has_several_row_sets:
+        columns.append(("row set", str.rjust, [*(str(e.row_set or "") for e in entries), "1"]))
+    interval = f" [{verdict.level * 100:g}% interval]" if verdict.method else ""
+    standings = [standing_text(e) + ", recommended" * e.recommended for e in entries]
+    columns += [
+        (f"gap{interval}", str.ljust, [*(gap_text(entry.gap) for entry in entries), ""]),
+        ("cost", str.rjust, [*(cost_text(entry, verdict) for entry in entries), ""]),
+        ("", str.ljust, [*standings, ""]),
+    ]
+    padded = [
+        [justify(cell, max(map(len, [heading, *cells]))) for cell in (heading, *cells)]
+        for heading, justify, cells in columns
+        if any(cells)
+    ]
+    lines = [("  " + "  ".join(cells)).rstrip() for cells in zip(*padded, strict=True)]
+    if left_out := len(verdict.entries) - len(entries):
+        lines.insert(-1, f"  ... and {left_out:,} more in the report")
+    return [line for line in lines if line]
+
+
+def _entries_shown(verdict: Verdict) -> list[Entry]:
+    """All of a small sweep. Of a big one, the best few and the recommendation."""
+    if len(verdict.entries) <= MOST_LINES + 4:
+        return verdict.entries
+    by_merit = sorted(verdict.best_first(), key=lambda entry: not entry.recommended)
+    kept = {id(entry) for entry in by_merit[:MOST_LINES]}
+    return [entry for entry in verdict.entries if id(entry) in kept]
+
+
+def _wrapped(text: str, bullet: str) -> list[str]:
+    return textwrap.wrap(
+        " ".join(text.split()),
+        LINE_WIDTH,
+        initial_indent=bullet,
+        subsequent_indent=" " * len(bullet),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+
+
+def verdict_csv(verdict: Verdict) -> str:
+    """A row for each entry and one for the baseline, with numbers at full precision."""
+    rows: list[dict[str, object]] = []
+    for entry in verdict.entries:
+        gap = entry.gap or Gap(0.0) if entry.rank else None
+        rows.append(
+            {"rank": entry.rank, "model": entry.model}
+            | entry.settings
+            | _score_cells(entry.scores | (verdict.result if entry.recommended else {}))
+            | dict(zip(("gap", "gap_low", "gap_high"), gap or (), strict=False))
+            | {"standing": entry.standing, "recommended": str(entry.recommended).lower()}
+            | {"outcome": entry.outcome, "cost": entry.cost, "steps": entry.steps}
+            | {"row_set": entry.row_set, "run_ids": " ".join(entry.run_ids)}
+        )
+    if verdict.baseline:
+        rows.append({"model": "mean", "standing": "baseline"} | _score_cells(verdict.baseline))
+
+    spreads = ("", "_sd") if len(verdict.entries) < verdict.n_trials else ("",)
+    header = dict.fromkeys(
+        ["rank", "model", *verdict.compared]
+        + [metric + end for metric in (*verdict.metrics, *verdict.result) for end in spreads]
+        + ["gap", "gap_low", "gap_high", "standing", "recommended", "outcome", "cost", "steps"]
+        + ["row_set", "run_ids"]
+    )
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(map(_as_text, header))
+    writer.writerows([_as_text(row.get(column)) for column in header] for row in rows)
+    return text.getvalue()
+
+
+def _score_cells(scores: dict[str, Score]) -> dict[str, object]:
+    means: dict[str, object] = {name: score.mean for name, score in scores.items()}
+    return means | {f"{name}_sd": score.spread for name, score in scores.items()}
+
+
+def _as_text(cell: object) -> object:
+    """A leading apostrophe stops a spreadsheet from running text as a formula."""
+    if (
+        isinstance(cell, str)
+        and cell.lstrip().startswith(tuple("=+-@"))
+        and as_number(cell) is None
+    ):
+        return f"'{cell}"
+    return cell

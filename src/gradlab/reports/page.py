@@ -1,0 +1,51 @@
+"""The sweep report: one HTML page that needs no script and no other file."""
+
+import math
+from collections.abc import Callable
+from functools import cache
+
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+
+from gradlab.reports.charts import loss_charts, setting_charts
+from gradlab.reports.heat_map import heat_maps
+from gradlab.reports.leaderboard import caption, cost_text, gap_text, standing_text
+from gradlab.reports.verdict import Verdict, score_text, short_name
+
+
+def verdict_html(verdict: Verdict, title: str, notes: list[str]) -> str:
+    """`notes` are what the reader must know about the data, such as a leak."""
+    return _template().render(
+        verdict=verdict,
+        title=title,
+        notes=notes,
+        gap_position=_gap_scale(verdict),
+        setting_charts=setting_charts(verdict),
+        heat_maps=heat_maps(verdict),
+        loss_charts=loss_charts(verdict),
+    )
+
+
+def _gap_scale(verdict: Verdict) -> Callable[[float], float]:
+    """Where a gap lies along its bar, in percent. Square roots keep the small gaps visible."""
+
+    def root(gap: float) -> float:
+        return math.copysign(math.sqrt(abs(gap)), gap)
+
+    gaps = [entry.gap for entry in verdict.entries if entry.gap]
+    ends = [0.0, *(root(end) for gap in gaps for end in gap if end is not None)]
+    low, high = min(ends), max(ends)
+    return lambda gap: round(4 + 92 * (root(gap) - low) / (high - low or 1), 1)
+
+
+@cache
+def _template() -> Template:
+    environment = Environment(
+        loader=PackageLoader("gradlab.reports"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    for wording in caption, cost_text, gap_text, score_text, short_name, standing_text:
+        environment.globals[wording.__name__] = wording
+    return environment.get_template("report.html")

@@ -1,0 +1,124 @@
+"""A sweep's verdict as plain values, ready to be shown."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+Curve = tuple[np.ndarray, np.ndarray]  # steps, values
+
+Standing = Literal[
+    "leader",
+    "tied",  # cannot be told from the leader
+    "worse",
+    "untested",  # ranked, but the validation rows are too few for an interval
+    "unpaired",  # no other entry was scored on the same rows
+    "unranked",  # has no validation score
+    "diverged",
+    "failed",
+]
+
+
+class Score(NamedTuple):
+    mean: float
+    spread: float | None = None  # the standard deviation over seeds and folds
+
+
+class Gap(NamedTuple):
+    """How much worse than the leader, whichever way the objective points."""
+
+    size: float
+    low: float | None = None
+    high: float | None = None
+
+
+@dataclass
+class Entry:
+    """One line of the leaderboard: one choice of settings, with all its seeds and folds."""
+
+    label: str
+    settings: dict[str, str]
+    model: str
+    run_ids: list[str]
+    standing: Standing
+    outcome: str
+    scores: dict[str, Score]
+    curves: Mapping[str, Curve]  # of one of its trials
+    cost: float | None
+    steps: float | None
+    # Entries with the same number were scored on the same rows, and are ranked together.
+    # The verdict's leader and recommendation come from number 1.
+    row_set: int | None = None
+    rank: int | None = None
+    gap: Gap | None = None
+    recommended: bool = False
+
+
+@dataclass
+class Verdict:
+    objective: str
+    higher_is_better: bool
+    level: float
+    n_trials: int
+    varied: list[str]  # the settings that differ among the trials
+    compared: list[str]  # the same without seeds and folds: the leaderboard's columns
+    metrics: list[str]  # the scores that the leaderboard shows
+    entries: list[Entry]
+    baseline: dict[str, Score]  # the mean predictor's scores on the leader's rows
+    headline: str
+    reasons: list[str] = field(default_factory=list)
+    findings: list[str] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)
+    method: str = ""  # how the intervals were made, if there are any
+    result: dict[str, Score] = field(default_factory=dict)  # the recommendation's test scores
+    leader_run_id: str | None = None
+    leader_cost: float | None = None
+    recommended_run_id: str | None = None
+
+    @property
+    def has_several_row_sets(self) -> bool:
+        return any(entry.row_set not in (None, 1) for entry in self.entries)
+
+    def best_first(self) -> list[Entry]:
+        return sorted(self.entries, key=lambda entry: (entry.row_set or math.inf, entry.rank))
+
+
+def as_number(value: str) -> float | None:
+    """A setting's value, unless it is a word such as `auto` or `null`."""
+    try:
+        number = float(value)
+    except ValueError:
+        return None
+    return number if math.isfinite(number) else None
+
+
+def numeric_order(value: str) -> tuple[bool, float, str]:
+    """A sort key: numbers by size, then words."""
+    number = as_number(value)
+    return number is None, number or 0.0, value
+
+
+def values_of(setting: str, entries: Iterable[Entry]) -> list[str]:
+    values = {entry.settings[setting] for entry in entries if setting in entry.settings}
+    return sorted(values, key=numeric_order)
+
+
+def short_name(setting: str) -> str:
+    """`learning_rate` for `model.learning_rate`; other groups keep their prefix."""
+    return setting if setting == "model.name" else setting.removeprefix("model.")
+
+
+def score_text(metric: str, score: Score | None) -> str:
+    """Four decimals for shares such as R²; five significant digits for errors."""
+    if score is None:
+        return ""
+    size = abs(score.mean)
+    if metric.endswith(("r2", "accuracy")) and size < 1000:
+        form = "z.4f"
+    elif 1e-4 <= size < 1e9:
+        form = f",.{max(0, 4 - math.floor(math.log10(size)))}f"
+    else:
+        form = ".5g"
+    return format(score.mean, form) + ("" if score.spread is None else f" ± {score.spread:{form}}")

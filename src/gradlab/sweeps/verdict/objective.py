@@ -1,0 +1,48 @@
+"""The metric that ranks trials."""
+
+from dataclasses import dataclass
+
+from gradlab.errors import UserError, suggestion
+
+OBJECTIVES = [
+    f"val_{scale}{measure}"
+    for scale in ("", "log_")
+    for measure in ("mse", "rmse", "mae", "r2", "accuracy")
+]
+# Scores closer than this share of their size differ only by rounding or a solver's tolerance.
+RESOLUTION = 1e-7
+
+
+@dataclass(frozen=True)
+class Objective:
+    name: str
+
+    def __post_init__(self) -> None:
+        if self.name not in OBJECTIVES:
+            raise UserError(
+                f"Trials are ranked on a validation score, and '{self.name}' is not one. "
+                + suggestion(self.name, OBJECTIVES)
+            )
+
+    @property
+    def measure(self) -> str:
+        return self.name.rpartition("_")[2]
+
+    @property
+    def in_log_units(self) -> bool:
+        return "_log_" in self.name
+
+    @property
+    def higher_is_better(self) -> bool:
+        return self.measure in ("r2", "accuracy")
+
+    def badness(self, score: float) -> float:
+        """The score, turned so that lower is better."""
+        return -score if self.higher_is_better else score
+
+    def resolution(self, score: float) -> float:
+        return RESOLUTION * (1 if self.higher_is_better else abs(score))
+
+    def like(self, split: str, measure: str | None = None) -> str:
+        """The name of a metric in the same units, such as `test_log_r2` for `val_log_rmse`."""
+        return f"{split}_{'log_' if self.in_log_units else ''}{measure or self.measure}"

@@ -1,0 +1,113 @@
+"""Means and covariances: after one pass over the rows, all that J depends on."""
+
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from gradlab.models.linear.threads import over_shards
+
+SMALL_WIDTH = 2048  # a dense square matrix this wide is cheap to hold and to factorise
+_BLOCK_CELLS = 1 << 16  # a block of rows stays in cache while it is read three times
+
+
+@dataclass(frozen=True)
+class Moments:
+    n_rows: int
+    # Subtracted from X before summing, or a column such as a timestamp would cancel to noise.
+    origin: np.ndarray
+    offset: np.ndarray  # the mean of X − origin
+    x_variance: np.ndarray
+    y_mean: float
+    y_variance: float
+    xy_covariance: np.ndarray
+    # The mean of zzᵀ over the rows z of X − origin: dense, CSR, or None if the rows are cheaper.
+    gram: Any
+
+    @property
+    def x_mean(self) -> np.ndarray:
+        return self.origin + self.offset
+
+
+def measure(X: Any, y: np.ndarray, widest_gram: float, n_threads: int) -> Moments:
+    n_rows = len(y)
+    with np.errstate(over="ignore", invalid="ignore"):
+        y_mean = y[0] + (y - y[0]).mean()  # exact for a constant target
+        y = y - y_mean
+        y_variance = y @ y / n_rows
+        origin = _origin(X)
+        with_gram = X.shape[1] <= widest_gram and _gram_is_compact(X)
+        if sparse.issparse(X):
+            sums = _sparse_sums(shifted(X, origin), y, with_gram)
+        else:
+            sums = _dense_sums(X, origin, y, with_gram, n_threads)
+        offset, xy, squares = (total / n_rows for total in sums)
+        x_variance = np.maximum((squares.diagonal() if with_gram else squares) - offset**2, 0)
+    if not np.isfinite(x_variance.sum() + y_variance):
+        raise ValueError("The data holds numbers too large to square: rescale those past 1e150.")
+    # y_mean is rounded, so the centred target does not quite sum to zero.
+    xy -= offset * y.mean()
+    gram = squares if with_gram else None
+    return Moments(n_rows, origin, offset, x_variance, float(y_mean), float(y_variance), xy, gram)
+
+
+def shifted(X: Any, origin: np.ndarray) -> Any:
+    """X − origin; X itself if the origin is zero. Sparse stays sparse."""
+    if not origin.any():
+        return X
+    if sparse.issparse(X):
+        return X - sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(origin[None])
+    return X - origin
+
+
+def _origin(X: Any) -> np.ndarray:
+    """One of its own values for each column that keeps far from zero, and zero for the rest."""
+    sample = X[np.linspace(0, X.shape[0] - 1, 17).astype(int)]
+    sample = np.sort(sample.toarray() if sparse.issparse(sample) else sample, axis=0)
+    median = sample[8].astype(np.float64)
+    return np.where(np.abs(median) > 4 * (sample[-1] - sample[0]), median, 0.0)
+
+
+def _gram_is_compact(X: Any) -> bool:
+    """Whether XᵀX is small, or at least not much larger than X."""
+    n_rows, width = X.shape
+    if not sparse.issparse(X):
+        return width <= max(n_rows, 128)
+    if width <= SMALL_WIDTH:
+        return True
+    neighbours = np.bincount(X.indices, minlength=width) * np.diff(X.indptr).max()
+    return np.minimum(neighbours, width).sum() <= 8 * X.nnz
+
+
+def _sparse_sums(Z: Any, y: np.ndarray, with_gram: bool) -> list[Any]:
+    squares = (Z.T @ Z).tocsr() if with_gram else Z.power(2).sum(axis=0)
+    return [Z.sum(axis=0), y @ Z, squares]
+
+
+def _dense_sums(
+    X: np.ndarray, origin: np.ndarray, y: np.ndarray, with_gram: bool, n_threads: int
+) -> list[np.ndarray]:
+    """Zᵀ1, Zᵀy and ZᵀZ (or its diagonal) for Z = X − origin, without a copy of X."""
+    width = X.shape[1]
+    height = max(_BLOCK_CELLS // width, 512 if with_gram else 1)
+    ones = np.ones(height)
+
+    def block_sums(start: int, stop: int) -> list[np.ndarray]:
+        Z = shifted(X[start:stop], origin).astype(np.float64, copy=False)
+        squares = Z.T @ Z if with_gram else np.einsum("ij,ij->j", Z, Z)
+        return [ones[: len(Z)] @ Z, y[start:stop] @ Z, squares]
+
+    @np.errstate(over="ignore", invalid="ignore")  # each thread has its own state
+    def shard_sums(start: int, stop: int) -> list[np.ndarray]:
+        starts = range(start, stop, height)
+        return reduce(_add, (block_sums(first, min(first + height, stop)) for first in starts))
+
+    return reduce(_add, over_shards(shard_sums, len(X), X.size, n_threads))
+
+
+def _add(totals: list[np.ndarray], parts: list[np.ndarray]) -> list[np.ndarray]:
+    for total, part in zip(totals, parts, strict=True):
+        total += part
+    return totals

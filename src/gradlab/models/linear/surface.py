@@ -1,0 +1,158 @@
+"""The loss as a function of the weights: its height, slope and curvature at any point."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import njit
+from scipy import sparse
+from scipy.sparse.linalg import LinearOperator, eigsh
+
+from gradlab.models.linear.moments import Moments, shifted
+from gradlab.models.linear.rows import Rows, as_rows, frozen, row_add, row_dot
+
+
+class Surface(NamedTuple):
+    """`Moments` in the form that kernels take. C stands for the covariance matrix of X."""
+
+    rows: Rows  # of the Gram matrix, or of X − origin where there is none
+    n_data_rows: int  # zero for a Gram matrix
+    cost: int  # the multiplications in one product with C
+    offset: np.ndarray
+    x_mean: np.ndarray
+    x_variance: np.ndarray
+    xy_covariance: np.ndarray
+    y_mean: float
+    y_variance: float
+
+
+class Survey(NamedTuple):
+    """The surface at a series of points."""
+
+    loss: np.ndarray  # without the penalty
+    objective: np.ndarray
+    grad_norm: np.ndarray
+    # The steepest slope along one standardised column or the intercept, in the target's units.
+    slope: np.ndarray
+
+
+def surface_of(moments: Moments, X: Any) -> Surface:
+    direct = moments.gram is None
+    matrix = shifted(X, moments.origin) if direct else moments.gram
+    if sparse.issparse(matrix) and not direct and matrix.nnz > len(moments.origin) ** 2 / 4:
+        matrix = matrix.toarray()
+    vectors = (moments.offset, moments.x_mean, moments.x_variance, moments.xy_covariance)
+    return Surface(
+        as_rows(matrix),
+        moments.n_rows if direct else 0,
+        matrix.size * (2 if direct else 1),
+        *map(frozen, vectors),
+        moments.y_mean,
+        moments.y_variance,
+    )
+
+
+@njit(cache=True, nogil=True)
+def covariance_times(
+    surface: Surface, vectors: np.ndarray, products: np.ndarray, first: int, last: int
+) -> None:
+    """products[k] = C · vectors[k] for first ≤ k < last, in one pass over the rows."""
+    offset, rows = surface.offset, surface.rows
+    width = len(offset)
+    for k in range(first, last):
+        along_offset = 0.0
+        for column in range(width):
+            along_offset += offset[column] * vectors[k, column]
+        for column in range(width):
+            products[k, column] = -offset[column] * along_offset
+        if surface.n_data_rows == 0:
+            for column in range(width):
+                products[k, column] += row_dot(rows, column, vectors, k)
+    for row in range(surface.n_data_rows):
+        for k in range(first, last):
+            row_add(rows, row, row_dot(rows, row, vectors, k) / surface.n_data_rows, products, k)
+
+
+def products_at(surface: Surface, points: np.ndarray) -> np.ndarray:
+    """C · w for the weights of each point."""
+    products = np.empty((len(points), len(surface.offset)))
+    covariance_times(surface, points, products, 0, len(points))
+    return products
+
+
+@njit(cache=True, nogil=True)
+def mean_error(surface: Surface, points: np.ndarray, k: int) -> float:
+    """The mean of prediction minus target at points[k]."""
+    error = points[k, -1] - surface.y_mean
+    for column in range(len(surface.x_mean)):
+        error += surface.x_mean[column] * points[k, column]
+    return error
+
+
+def survey(surface: Surface, points: np.ndarray, products: np.ndarray, l2_penalty: float) -> Survey:
+    spread = np.sqrt(surface.x_variance + l2_penalty)
+    columns = np.empty((len(Survey._fields), len(points)))
+    _survey(surface, points, products, l2_penalty, 1 / np.where(spread, spread, np.inf), columns)
+    return Survey(*columns)
+
+
+@njit(cache=True, nogil=True)
+def _survey(
+    surface: Surface,
+    points: np.ndarray,
+    products: np.ndarray,
+    l2_penalty: float,
+    inverse_spread: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    for k in range(len(points)):
+        error = mean_error(surface, points, k)
+        error_variance, penalty, squared_norm, slope = surface.y_variance, 0.0, error**2, abs(error)
+        for column in range(len(inverse_spread)):
+            weight, xy = points[k, column], surface.xy_covariance[column]
+            error_variance += weight * (products[k, column] - 2 * xy)
+            penalty += l2_penalty * weight * weight
+            centred_gradient = products[k, column] - xy + l2_penalty * weight
+            squared_norm += (centred_gradient + surface.x_mean[column] * error) ** 2
+            slope = max(slope, abs(centred_gradient) * inverse_spread[column])
+        if error_variance < 0:  # a perfect fit, less rounding
+            error_variance = 0.0
+        out[0, k] = (error_variance + error**2) / 2
+        out[1, k] = out[0, k] + penalty / 2
+        out[2, k] = np.sqrt(squared_norm)
+        out[3, k] = slope
+
+
+def largest_curvature(
+    surface: Surface, l2_penalty: float, shift: np.ndarray | float, scale: np.ndarray | float
+) -> float:
+    """The largest eigenvalue of J's Hessian, for a descent on the columns (X − shift) · scale."""
+    mean = np.append(surface.x_mean - shift, 1.0)
+    size = len(mean)
+    scales = np.ones(size)
+    scales[:-1] = scale
+
+    def hessian_times(vectors: np.ndarray) -> np.ndarray:
+        points = np.atleast_2d(vectors) * scales
+        result = np.outer(points @ mean, mean)
+        result[:, :-1] += products_at(surface, points) + l2_penalty * points[:, :-1]
+        return result * scales
+
+    if size <= 64:
+        return float(np.linalg.eigvalsh(hessian_times(np.eye(size)))[-1])
+    operator = LinearOperator((size, size), hessian_times, dtype=float)
+    start = np.random.default_rng(0).normal(size=size)
+    return float(eigsh(operator, 1, which="LA", v0=start, tol=1e-8, rng=0)[0][0])
+
+
+def standardising(surface: Surface, l2_penalty: float) -> tuple[np.ndarray, np.ndarray]:
+    """The shift and scale with which one learning rate suits every column.
+
+    Columns that are near enough to standard are left as they are. So are 0/1 columns, or a rare
+    category would take steps hundreds of times longer than the rest.
+    """
+    mean, variance = surface.x_mean, surface.x_variance
+    varies = variance > (2 * np.finfo(float).eps * mean) ** 2
+    indicator = varies & (np.abs(variance - mean * (1 - mean)) < 1e-6 * variance)
+    shift = np.where(~indicator & (mean**2 > variance), mean, 0.0)
+    awkward = varies & ~indicator & ((variance < 1 / 4) | (variance > 4))
+    return shift, 1 / np.sqrt(np.where(awkward, variance + l2_penalty, 1.0))

@@ -1,0 +1,10 @@
+name: boosting
+learning_rate: 0.1
+n_trees: 100
+max_depth: 6
+min_samples_leaf: 20
+l2_penalty: 0.0
+max_bins: 255
+subsample: 1.0
+max_features: 1.0
+patience: null

@@ -60,7 +60,7 @@ def measure(quick: bool) -> Iterator[Result]:
             after.gigabytes / before.gigabytes,
             BOUNDED,
             at_most=True,
-            detail=f"{after.gigabytes:.2f} GB ({after.seconds:.3g} s) and {before.gigabytes:.2f} GB",
+            detail=f"{after.gigabytes:.2f} GB and {before.gigabytes:.2f} GB",
         )
 
 

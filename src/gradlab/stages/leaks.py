@@ -18,7 +18,7 @@ STRAY_SHARE = 0.05  # of rows, which may break an identity: typing slips, later 
 # Fewer rows than these agree by chance too often.
 MIN_ROWS = 20
 MIN_ROWS_FOR_ORDER = 60
-ROWS_PER_TERM = 4
+ROWS_PER_TERM = 5
 
 MAX_TERMS = 24
 MAX_COLUMNS_SOLVED_AT_ONCE = 250
@@ -39,7 +39,7 @@ def find_leaks(features: pd.DataFrame, target: pd.Series) -> list[str]:
     labels = [j for j in np.flatnonzero(is_category) if _names_the_target(X[:, j], y)]
     copies = [j for j in numbers[_order_suspects(X[:, numbers], y)] if _keeps_order(X[:, j], y)]
     findings = [("has a single value for each category of", [j]) for j in labels]
-    findings += [("is a copy, perhaps on another scale, of", [j]) for j in sorted(copies)]
+    findings += [("is a copy or a monotone function of", [j]) for j in sorted(copies)]
     numbers = np.setdiff1d(numbers, copies)
     for _ in range(MAX_MIXES):
         mix = numbers[_smallest_mix(X[:, numbers], y)]
@@ -98,7 +98,8 @@ def _is_exact(errors: np.ndarray, y: np.ndarray) -> bool:
     # From ranks, so that one huge target cannot make every other error look small.
     median = np.sort(y)[len(y) // 2]
     spread = np.sort(np.abs(y - median))[3 * len(y) // 4]
-    return np.count_nonzero(np.abs(errors) >= TOLERANCE * spread) <= STRAY_SHARE * len(errors)
+    strays = np.count_nonzero(np.abs(errors) >= TOLERANCE * spread)
+    return bool(strays <= STRAY_SHARE * len(errors))
 
 
 def _names_the_target(codes: np.ndarray, y: np.ndarray) -> bool:

@@ -1,0 +1,1 @@
+"""Other libraries' regressors behind gradlab's settings, stopping rule and history."""

@@ -1,0 +1,54 @@
+"""scikit-learn's Ridge."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.linear_model import LinearRegression, Ridge
+from sklearn.utils.validation import validate_data
+
+from gradlab.models.contract import History
+from gradlab.models.linear.base import LinearModel
+
+
+class RidgeRegressor(LinearModel):
+    """Ridge with alpha = m · l2_penalty, which gives the penalty gradlab's meaning.
+
+    `options` holds further settings of Ridge, such as `solver`.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list]] = {
+        **LinearModel._parameter_constraints,
+        "options": [Mapping, None],
+        "random_state": ["random_state"],
+    }
+
+    def __init__(
+        self,
+        l2_penalty: float = 1e-4,
+        options: Mapping[str, Any] | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.l2_penalty = l2_penalty
+        self.options = options
+        self.random_state = random_state
+
+    def _validate_params(self) -> None:
+        super()._validate_params()
+        if "alpha" in (self.options or {}):
+            raise ValueError("'alpha' cannot be set through options: it follows l2_penalty.")
+        self._solver(n_rows=1)._validate_params()
+
+    def _solver(self, n_rows: int) -> Any:
+        if not self.l2_penalty and not self.options:
+            return LinearRegression()  # unpenalised, Ridge fails on collinear columns
+        ridge = Ridge(alpha=n_rows * self.l2_penalty, random_state=self.random_state)
+        return ridge.set_params(**(self.options or {}))
+
+    def fit(self, X: Any, y: Any, X_val: Any = None, y_val: Any = None) -> Self:
+        self._validate_params()
+        X, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64, y_numeric=True)
+        fitted = self._solver(len(y)).fit(X, y)
+        self.coef_, self.intercept_ = fitted.coef_, float(fitted.intercept_)
+        self.history_ = History("converged")
+        return self

@@ -1,0 +1,148 @@
+import io
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone
+from sklearn.utils.estimator_checks import check_estimator
+
+from gradlab import DivergenceError, NormalEquationRegressor
+from gradlab.models.contract import SharesWork, StoresAsArrays, TrainingData
+from gradlab.models.peers.catboost import CatBoostRegressor
+from gradlab.models.peers.hist_gb import HistGBRegressor
+from gradlab.models.peers.lightgbm import LightGBMRegressor
+from gradlab.models.peers.ridge import RidgeRegressor
+from gradlab.models.peers.xgboost import XGBoostRegressor
+from gradlab.models.stopping import stopping_point
+
+
+@pytest.fixture(params=[LightGBMRegressor, XGBoostRegressor, CatBoostRegressor, HistGBRegressor])
+def booster(request):
+    pytest.importorskip(request.param._module)
+    return request.param
+
+
+def frame(n_rows, seed):
+    rng = np.random.default_rng(seed)
+    price, kind = rng.normal(size=n_rows), rng.integers(3, size=n_rows)
+    X = pd.DataFrame(
+        {
+            "Price ($), net": np.where(rng.random(n_rows) < 0.05, np.nan, price),
+            "größe [m]": pd.Categorical(np.array(["s", "m", None])[kind]),
+            "shop": pd.Categorical(rng.integers(2000, size=n_rows)),
+            "blank": np.nan,
+        }
+    )
+    return X, 50 + 3 * price + 4 * (kind == 1) + rng.normal(size=n_rows)
+
+
+DATA = TrainingData(*frame(600, 0), *frame(200, 1))
+
+
+def half_mse(model, X, y):
+    return np.mean((model.predict(X) - y) ** 2) / 2
+
+
+def test_history_is_in_our_units_and_stops_by_our_rule(booster, tmp_path, monkeypatch, capfd):
+    monkeypatch.chdir(tmp_path)
+    model = booster(learning_rate=0.3, max_depth=3, patience=4, tol=1e-3).fit(*DATA)
+    history, val_loss = model.history_, model.history_.curves["val_loss"]
+
+    assert history.outcome == "stopped_early"
+    assert history.curves["train_loss"][0] == pytest.approx(DATA.y.var() / 2)
+    expected = stopping_point(val_loss, 1e-3 * DATA.y.var() / 2, 4)
+    assert (history.best_step, len(val_loss) - 1) == expected
+    assert half_mse(model, DATA.X_val, DATA.y_val) == pytest.approx(val_loss.min(), rel=1e-4)
+    assert model.score(DATA.X_val, DATA.y_val) > 0.4
+    if booster is not HistGBRegressor:
+        assert model.feature_importances_.argmax() == 0
+    assert capfd.readouterr() == ("", "")
+    assert not list(tmp_path.iterdir())
+
+
+def test_without_validation_rows_every_tree_is_kept(booster):
+    X = DATA.X[["Price ($), net"]]
+    model = booster(n_trees=8, patience=1).fit(X, DATA.y)
+    assert (model.history_.outcome, model.history_.best_step) == ("capped", 8)
+    assert list(model.history_.curves) == ["train_loss"]
+    last = model.history_.curves["train_loss"][8]
+    assert half_mse(model, X, DATA.y) == pytest.approx(last, rel=1e-4)
+
+
+def test_settings_cut_from_one_fit_equal_their_own_fits(booster):
+    changes = [{"n_trees": 5}, {"patience": 2}, {"patience": None}, {"tol": 0.05}]
+    base = booster(n_trees=30, learning_rate=0.5, max_depth=3, patience=5)
+    models = [clone(base).set_params(**c) for c in changes if set(c) <= booster.free_params]
+    models.append(base)
+    assert isinstance(base, SharesWork)
+    booster.fit_together(models, DATA, base.prepare(DATA))
+    for model, predicted in zip(models, booster.predict_together(models, DATA.X_val), strict=True):
+        alone = clone(model).fit(*DATA)
+        np.testing.assert_array_equal(predicted, alone.predict(DATA.X_val))
+        np.testing.assert_equal(vars(model.history_), vars(alone.history_))
+
+
+def test_stored_arrays_predict_the_same_whatever_the_order_of_levels(booster):
+    model = booster(n_trees=10).fit(*DATA)
+    assert isinstance(model, StoresAsArrays)
+    file = io.BytesIO()
+    np.savez(file, allow_pickle=False, **model.to_arrays())
+    file.seek(0)
+    arrays = dict(np.load(file))
+    restored = booster().restore(arrays)
+    reordered = DATA.X_val.astype({"größe [m]": pd.CategoricalDtype(["xl", "s", "m"])})
+    np.testing.assert_array_equal(restored.predict(reordered), model.predict(DATA.X_val))
+    np.testing.assert_array_equal(restored.predict(reordered[:1]), model.predict(DATA.X_val)[:1])
+    with pytest.raises(ValueError, match="damaged"):
+        booster().restore(arrays | {"model": np.frombuffer(b"not a model", np.uint8)})
+
+
+def test_a_constant_target_or_no_useful_tree_predicts_the_mean(booster):
+    assert (booster().fit(DATA.X, np.full(600, 0.1)).predict(DATA.X_val) == 0.1).all()
+    model = booster(patience=2).fit(DATA.X, DATA.y, DATA.X_val, 100 - DATA.y_val)
+    restored = booster().restore(model.to_arrays())
+    np.testing.assert_allclose(restored.predict(DATA.X_val), DATA.y.mean())
+
+
+def test_divergence_is_reported(booster):
+    with pytest.raises(DivergenceError, match="learning_rate=5") as caught:
+        booster(n_trees=30, learning_rate=5).fit(*DATA)
+    assert np.isfinite(caught.value.history.curves["val_loss"]).all()
+
+
+def test_bad_settings_are_refused_before_any_work(booster):
+    with pytest.raises(ValueError, match="n_trees"):
+        booster(n_trees=0)._validate_params()
+    with pytest.raises(ValueError, match="'learning_rate' cannot be set through options"):
+        booster(options={"learning_rate": 1})._validate_params()
+
+
+def test_lightgbm_options_are_checked_and_applied():
+    pytest.importorskip("lightgbm")
+    with pytest.raises(ValueError, match="Did you mean 'num_leaf'"):
+        LightGBMRegressor(options={"num_leafs": 2})._validate_params()
+    stumps = LightGBMRegressor(n_trees=1, options={"max_leaves": 2}).fit(*DATA)
+    assert len(set(stumps.predict(DATA.X))) == 2
+
+
+def test_a_missing_library_says_how_to_install_it(monkeypatch):
+    monkeypatch.setitem(sys.modules, "xgboost", None)
+    with pytest.raises(ImportError, match=r"pip install '\.\[boosters\]'"):
+        XGBoostRegressor().fit(*DATA)
+
+
+@pytest.mark.parametrize("l2_penalty", [0, 0.3])
+def test_ridge_gives_the_penalty_our_meaning(l2_penalty):
+    X = pd.get_dummies(DATA.X.iloc[:, :2], dummy_na=True, dtype=float).fillna(0)
+    peer = RidgeRegressor(l2_penalty).fit(X, DATA.y)
+    ours = NormalEquationRegressor(l2_penalty).fit(X, DATA.y)
+    np.testing.assert_allclose(peer.coef_, ours.coef_)
+    np.testing.assert_allclose(
+        RidgeRegressor().restore(peer.to_arrays()).predict(X), ours.predict(X)
+    )
+
+
+@pytest.mark.parametrize("model", [RidgeRegressor(), HistGBRegressor(n_trees=5, learning_rate=0.9)])
+def test_scikit_learn_conventions(model):
+    check_estimator(model, on_skip=None)

@@ -1,0 +1,127 @@
+"""The tree models as scikit-learn estimators."""
+
+from numbers import Integral, Real
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.utils import check_random_state
+from sklearn.utils._param_validation import Interval
+
+from gradlab.models.trees.base import BaseTrees
+from gradlab.models.trees.training import Stopping
+from gradlab.models.trees.workspace import Growth
+
+
+class BoostingRegressor(BaseTrees):
+    """Gradient boosting for squared loss, on numbers, blanks and categories.
+
+    The prediction starts at the training mean. Each tree is fitted to the residuals, and
+    `learning_rate` times its output is added. A leaf of n rows whose residuals sum to S outputs
+    S / (n + l2_penalty).
+
+    Parameters
+    ----------
+    n_trees : the most trees to grow.
+    learning_rate : the share of each tree's output that is added.
+    max_depth : the most questions on the way to a leaf, up to 32.
+    min_samples_split : a node with fewer rows is not split.
+    min_samples_leaf : no leaf has fewer rows.
+    l2_penalty : shrinks leaves, as if each had this many more rows with no residual.
+    subsample : the chance that a row helps to grow a given tree.
+    max_features : the share of the columns that each node draws and chooses among.
+    max_bins : the most bins for a numeric column, up to 255.
+    patience : given validation rows, stop after this many trees without improvement and keep
+        the best number of trees. None turns that off.
+    tol : the fall in validation loss that counts as improvement, as a share of the mean
+        predictor's training loss.
+    random_state : seeds the draws of rows and columns.
+
+    Attributes
+    ----------
+    n_trees_ : the number of trees kept.
+    history_ : the losses after each tree, and how the fit ended.
+    feature_importances_ : each feature's share of the gain of all splits.
+    """
+
+    free_params: ClassVar[frozenset[str]] = frozenset({"n_trees", "patience", "tol"})
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        **BaseTrees._parameter_constraints,
+        "n_trees": [Interval(Integral, 1, None, closed="left")],
+        "learning_rate": [Interval(Real, 0, None, closed="neither")],
+        "l2_penalty": [Interval(Real, 0, None, closed="left")],
+        "subsample": [Interval(Real, 0, 1, closed="right")],
+        "max_features": [Interval(Real, 0, 1, closed="right")],
+        "patience": [Interval(Integral, 1, None, closed="left"), None],
+        "tol": [Interval(Real, 0, None, closed="left")],
+        "random_state": ["random_state"],
+    }
+
+    def __init__(
+        self,
+        n_trees: int = 500,
+        *,
+        learning_rate: float = 0.04,
+        max_depth: int = 6,
+        min_samples_split: int = 2,
+        min_samples_leaf: int = 5,
+        l2_penalty: float = 5.0,
+        subsample: float = 0.8,
+        max_features: float = 0.5,
+        max_bins: int = 255,
+        patience: int | None = 50,
+        tol: float = 1e-6,
+        random_state: int | np.random.RandomState | None = 0,
+    ) -> None:
+        self.n_trees = n_trees
+        self.learning_rate = learning_rate
+        self.max_depth = max_depth
+        self.min_samples_split = min_samples_split
+        self.min_samples_leaf = min_samples_leaf
+        self.l2_penalty = l2_penalty
+        self.subsample = subsample
+        self.max_features = max_features
+        self.max_bins = max_bins
+        self.patience = patience
+        self.tol = tol
+        self.random_state = random_state
+
+    def _growth(self) -> Growth:
+        return Growth(
+            max_depth=int(self.max_depth),
+            min_samples_split=int(self.min_samples_split),
+            min_samples_leaf=int(self.min_samples_leaf),
+            l2_penalty=self.l2_penalty,
+            learning_rate=float(self.learning_rate),
+            subsample=self.subsample,
+            max_features=self.max_features,
+            seed=check_random_state(self.random_state).randint(2**31),
+        )
+
+    def _stopping(self) -> Stopping:
+        return Stopping(int(self.n_trees), self.patience, self.tol)
+
+
+class TreeRegressor(BaseTrees):
+    """One least-squares tree: the training mean plus the mean residual of a row's leaf.
+
+    The parameters and attributes mean what they do in BoostingRegressor.
+    """
+
+    def __init__(
+        self,
+        max_depth: int = 8,
+        *,
+        min_samples_split: int = 2,
+        min_samples_leaf: int = 10,
+        max_bins: int = 255,
+    ) -> None:
+        self.max_depth = max_depth
+        self.min_samples_split = min_samples_split
+        self.min_samples_leaf = min_samples_leaf
+        self.max_bins = max_bins
+
+    def _growth(self) -> Growth:
+        return Growth(int(self.max_depth), int(self.min_samples_split), int(self.min_samples_leaf))
+
+    def _stopping(self) -> Stopping:
+        return Stopping(n_trees=1)

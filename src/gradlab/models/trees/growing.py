@@ -1,0 +1,192 @@
+"""The steps that split a node: choose, partition, count, score.
+
+The larger child takes over its parent's slot. Only the smaller one is counted, and the parent's
+histogram less that count is the larger child's.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from gradlab.models.trees import histograms, splitting
+from gradlab.models.trees.histograms import STRIDE, rows_of, sum_of
+from gradlab.models.trees.machine import atomic_add, inlined, part, unsigned
+from gradlab.models.trees.nodes import goes_right
+from gradlab.models.trees.splitting import NO_SPLIT, PLACE_BITS
+from gradlab.models.trees.workspace import Workspace
+
+NO_SLOT = -1
+_NOT_DRAWN = -1  # in place of a column's score
+_ROUNDING = 1e-13  # a smaller relative gain is rounding error
+
+
+@inlined
+def scramble(seed: np.uint64, index: int) -> np.uint64:
+    """The index-th number of the SplitMix64 stream: randomness that needs no shared state."""
+    bits = seed + unsigned(index + 1) * unsigned(0x9E3779B97F4A7C15)
+    bits = (bits ^ (bits >> unsigned(30))) * unsigned(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> unsigned(27))) * unsigned(0x94D049BB133111EB)
+    return bits ^ (bits >> unsigned(31))
+
+
+@inlined
+def _uniform(seed: np.uint64, index: int) -> float:
+    return np.int64(scramble(seed, index) >> unsigned(11)) * 2.0**-53
+
+
+@part
+def draw_rows(rules: Any, order: np.ndarray, chunk: int, span: np.ndarray) -> None:
+    """Give the root this tree's sample of a chunk's rows."""
+    start = min(chunk * rules.chunk_rows, len(order))
+    rows = order[start : start + rules.chunk_rows]
+    seed, share, drawn = scramble(rules.seed, -2), rules.subsample, 0
+    if share == 1:
+        for row in range(len(rows)):
+            rows[row] = row
+        drawn = len(rows)
+    else:
+        for row in range(len(rows)):
+            rows[unsigned(drawn)] = row
+            drawn += _uniform(seed, start + row) < share
+    span[0], span[1] = start, start + drawn
+
+
+@part
+def start_node(rules: Any, node: Any, slot: Any, scores: np.ndarray, depth: int) -> None:
+    """Make a leaf of the slot's rows and, if it may be split, draw the columns to try."""
+    node.rows, node.depth = rows_of(slot.tally, rules.count_bits), depth
+    total = sum_of(slot.tally, rules.count_bits)
+    node.output = total / (node.rows + rules.l2_penalty) / rules.scale if node.rows else 0.0
+    node.left, node.column, node.gain = 0, 0, 0.0
+    node.unordered, node.last_left_bin, node.blanks_right = False, 0, 0
+    for word in range(4):
+        node.right_bins[word] = 0
+    slot.open = depth < rules.max_depth and node.rows >= rules.min_samples_split
+    wanted = rules.columns_per_node
+    for column in range(len(scores) if slot.open else 0):
+        drawn = _uniform(slot.seed, 2 + column) * (len(scores) - column) < wanted
+        scores[column] = NO_SPLIT if drawn else _NOT_DRAWN
+        wanted -= drawn
+
+
+@inlined
+def _score(running: np.ndarray, unordered: bool, rules: Any, scratch: np.ndarray) -> int:
+    if unordered:
+        return splitting.score_unordered(running, rules, scratch)
+    return splitting.score_ordered(running, rules)
+
+
+@part
+def choose_split(work: Workspace, member: int, large: int, small: int) -> bool:
+    """Split the node in slot `large` if that helps; say whether a child can be split in turn."""
+    rules, scores, scratch = work.rules, work.scores[large], work.scratch[member]
+    slot, histogram = work.slots[large], work.histograms[large]
+    node, whole = work.nodes[slot.node], splitting.fit_of(slot.tally, rules)
+    slot.open = work.slots[small].open = False
+    to_beat, best = splitting.float_bits(whole * (1 + _ROUNDING)) >> PLACE_BITS, -1
+    for column in range(len(scores)):
+        if scores[column] >> PLACE_BITS > to_beat:
+            to_beat, best = scores[column] >> PLACE_BITS, column
+    if best < 0:
+        return False
+
+    running = histogram[best * STRIDE :][: work.n_bins[best]]
+    if work.unordered[best]:
+        left = splitting.cut_unordered(node, running, rules, scratch)
+    else:
+        left = splitting.cut_ordered(node, running, scores[best], rules)
+    right = slot.tally - left
+    gain = splitting.fit_of(left, rules) + splitting.fit_of(right, rules) - whole
+    node.gain = max(gain, 0.0) / rules.scale / rules.scale
+    node.column, node.left = best, atomic_add(work.n_nodes, 0, 2)
+
+    work.slots[small].parent = slot.node
+    seed, small_side = slot.seed, 2 * rows_of(right, rules.count_bits) < node.rows
+    for side in range(2):
+        index = small if side == small_side else large
+        child = work.slots[index]
+        child.node, child.seed = node.left + side, scramble(seed, side)
+        child.tally = right if side else left
+        start_node(rules, work.nodes[child.node], child, work.scores[index], node.depth + 1)
+    return work.slots[large].open
+
+
+@part
+def partition(work: Workspace, member: int, large: int, small: int, chunks: slice) -> None:
+    """Divide the parent's rows between its children's spans, keeping their order."""
+    node = work.nodes[work.slots[small].parent]
+    left, right = (small, large) if work.slots[small].node == node.left else (large, small)
+    set_aside = work.scratch[member].reshape(-1).view(np.uint16)
+    for chunk in range(chunks.start, chunks.stop):
+        start, stop = work.spans[large, chunk, 0], work.spans[large, chunk, 1]
+        rows = work.order[start:stop]
+        column = work.by_column[node.column, chunk * work.rules.chunk_rows :]
+        n_right = unsigned(0)
+        for at in range(len(rows)):
+            row = rows[at]
+            rows[unsigned(at) - n_right] = set_aside[n_right] = row
+            n_right += goes_right(node, column[row])
+        middle = stop - np.int64(n_right)
+        moved = work.order[middle:stop]
+        for at in range(len(moved)):
+            moved[at] = set_aside[at]
+        work.spans[left, chunk, 0], work.spans[left, chunk, 1] = start, middle
+        work.spans[right, chunk, 0], work.spans[right, chunk, 1] = middle, stop
+
+
+@inlined
+def count(work: Workspace, member: int, slot: int, chunks: slice) -> None:
+    rules = work.rules
+    histograms.count_rows(
+        work.by_row,
+        work.by_column,
+        work.residuals,
+        rules.scale,
+        rules.count_bits,
+        work.order,
+        work.spans[slot, chunks],
+        rules.chunk_rows,
+        work.scratch[member],
+        work.counted[member],
+    )
+
+
+@part
+def score_columns(
+    work: Workspace, member: int, large: int, small: int, counters: slice, columns: slice
+) -> None:
+    """Gather what the members in `counters` have counted, and score both children's columns."""
+    for column in range(columns.start, columns.stop):
+        bins = slice(column * STRIDE, column * STRIDE + work.n_bins[column])
+        counted = work.counted[member, bins]
+        for other in range(counters.start, counters.stop):
+            if other != member:
+                histograms.move_tallies(work.counted[other, bins], counted)
+        histograms.accumulate(counted, work.histograms[small, bins])
+        if large != NO_SLOT:
+            histograms.subtract(work.histograms[large, bins], work.histograms[small, bins])
+        for slot in (small, large):
+            if slot != NO_SLOT and work.slots[slot].open and work.scores[slot, column] == NO_SPLIT:
+                work.scores[slot, column] = _score(
+                    work.histograms[slot, bins],
+                    work.unordered[column],
+                    work.rules,
+                    work.scratch[member],
+                )
+
+
+@part
+def grow_alone(work: Workspace, member: int, top: int) -> None:
+    """Grow the whole subtree under slot `top`, depth first, on a stack of the member's slots."""
+    first_own = work.rules.team_slots + member * work.rules.own_slots
+    chunks, columns = slice(0, work.spans.shape[1]), slice(0, len(work.n_bins))
+    height = 0
+    while height >= 0:
+        large, small = first_own + height - 1 if height else top, first_own + height
+        if not work.slots[large].open:
+            height -= 1
+        elif choose_split(work, member, large, small):
+            partition(work, member, large, small, chunks)
+            count(work, member, small, chunks)
+            score_columns(work, member, large, small, slice(member, member), columns)
+            height += 1

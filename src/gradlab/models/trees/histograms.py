@@ -1,0 +1,127 @@
+"""Sums and counts of residuals by bin.
+
+A tally is one int64: a fixed-point sum in the high bits and a row count in the low `count_bits`.
+Adding a row is a single addition, and since integers add alike in any order, the number of threads
+cannot change a tree.
+"""
+
+import numpy as np
+
+from gradlab.models.trees.machine import inlined, part, prefetch, unsigned
+
+# Tallies per column: 256 bins and a gap, so that the columns' first bins share no cache set.
+STRIDE = 264
+# Rows are indexed within chunks, which makes an index two bytes.
+CHUNK_ROWS = 1 << 16
+PENDING_ROWS = 1024
+
+
+@inlined
+def rows_of(tally: int, count_bits: int) -> int:
+    return tally & ((1 << count_bits) - 1)
+
+
+@inlined
+def sum_of(tally: int, count_bits: int) -> float:
+    return float(tally >> count_bits)
+
+
+@part
+def count_rows(
+    by_row: np.ndarray,
+    by_column: np.ndarray,
+    residuals: np.ndarray,
+    scale: float,
+    count_bits: int,
+    order: np.ndarray,
+    spans: np.ndarray,
+    chunk_rows: int,
+    pending: np.ndarray,
+    histogram: np.ndarray,
+) -> None:
+    """Add to a histogram the rows that `spans` marks out in `order`."""
+    rows, tallies = pending[0].view(np.uint64), pending[1]
+    width = by_row.shape[1]
+    filled = 0
+    for span in range(len(spans)):
+        start, stop = spans[span, 0], spans[span, 1]
+        first_row = start - start % chunk_rows if start < stop else 0
+        while start < stop:
+            n_rows = min(stop - start, PENDING_ROWS - filled)
+            for at in range(n_rows):
+                row = unsigned(first_row + order[unsigned(start + at)])
+                prefetch(by_row, np.int64(row) * width)
+                rows[unsigned(filled + at)] = row
+                fixed = np.int64(np.rint(residuals[row] * scale))
+                tallies[unsigned(filled + at)] = (fixed << count_bits) + 1
+            start += n_rows
+            filled += n_rows
+            if filled == PENDING_ROWS:
+                _add_rows(by_row, by_column, rows[:filled], tallies, histogram)
+                filled = 0
+    _add_rows(by_row, by_column, rows[:filled], tallies, histogram)
+
+
+@part
+def _add_rows(
+    by_row: np.ndarray,
+    by_column: np.ndarray,
+    rows: np.ndarray,
+    tallies: np.ndarray,
+    histogram: np.ndarray,
+) -> None:
+    # Groups of fixed widths are unrolled, with no compilation for each number of columns.
+    done, width = 0, by_row.shape[1]
+    while width - done >= 8:
+        done = _add_group(by_row, done, 8, rows, tallies, histogram)
+    if width - done >= 4:
+        done = _add_group(by_row, done, 4, rows, tallies, histogram)
+    if width - done >= 2:
+        done = _add_group(by_row, done, 2, rows, tallies, histogram)
+    if done < len(by_column):
+        column, line = by_column[done], histogram[done * STRIDE :]
+        for at in range(len(rows)):
+            line[column[rows[at]]] += tallies[at]
+
+
+@inlined
+def _add_group(
+    by_row: np.ndarray,
+    first: int,
+    width: int,
+    rows: np.ndarray,
+    tallies: np.ndarray,
+    histogram: np.ndarray,
+) -> int:
+    lines = histogram[first * STRIDE :]
+    for at in range(len(rows)):
+        bins, tally = by_row[rows[at]], tallies[at]
+        for column in range(width):
+            bin_ = bins[unsigned(first) + unsigned(column)]
+            lines[unsigned(column * STRIDE) + unsigned(bin_)] += tally
+    return first + width
+
+
+@inlined
+def move_tallies(source: np.ndarray, target: np.ndarray) -> None:
+    for bin_ in range(len(source)):
+        target[bin_] += source[bin_]
+        source[bin_] = 0
+
+
+@inlined
+def accumulate(counted: np.ndarray, running: np.ndarray) -> None:
+    """Turn one column's tallies into running totals, and clear them for the next node."""
+    total = 0
+    for bin_ in range(len(counted)):
+        total += counted[bin_]
+        running[bin_] = total
+    for bin_ in range(len(counted)):
+        counted[bin_] = 0
+
+
+@inlined
+def subtract(parent: np.ndarray, child: np.ndarray) -> None:
+    """Leave in `parent` the histogram of the child's sibling."""
+    for bin_ in range(len(parent)):
+        parent[bin_] -= child[bin_]

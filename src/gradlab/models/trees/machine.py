@@ -1,0 +1,110 @@
+"""How the kernels are compiled, and the few machine instructions that numba has no name for."""
+
+import sys
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import njit, types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+# numba wraps a signed index around when it is negative; an unsigned one spares that test.
+unsigned = np.uint64
+
+# Without the runtime (`_nrt`) a kernel cannot allocate, and slices cost no reference counting,
+# which threads would otherwise contend for.
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_SOURCES = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))
+
+# Parts of kernels, which only compiled code can call.
+part = njit(no_cpython_wrapper=True, **_OPTIONS)
+inlined = njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
+summing = njit(no_cpython_wrapper=True, fastmath={"reassoc"}, **_OPTIONS)
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile a function that Python calls, once per installation."""
+    # numba's cache notices an edit to the kernel's own file only, not to the parts it calls.
+    function.__qualname__ += f"_{_SOURCES:08x}"
+    compiled = njit(nogil=True, **_OPTIONS)(function)
+    with suppress(RuntimeError):  # nowhere to write: compile in each process instead
+        compiled.enable_caching()
+    return compiled
+
+
+def read_only(array: np.ndarray) -> np.ndarray:
+    """A view that numba types alike whether or not the array may be written to."""
+    view = np.asarray(array).view()
+    view.flags.writeable = False
+    return view
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    array = context.make_array(signature.args[0])(context, builder, arguments[0])
+    return builder.gep(array.data, [arguments[1]])
+
+
+@intrinsic
+def atomic_add(_: Any, array: Any, index: Any, amount: Any) -> Any:
+    """Add to an int64 as one step, and return what it was."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = _address(context, builder, signature, arguments)
+        return builder.atomic_rmw("add", address, arguments[2], "seq_cst")
+
+    return types.int64(array, types.intp, types.int64), generate
+
+
+@intrinsic
+def atomic_write(_: Any, array: Any, index: Any, value: Any) -> Any:
+    """Set an int64. A thread that sees it also sees all that this one wrote before."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = _address(context, builder, signature, arguments)
+        builder.store_atomic(arguments[2], address, "release", 8)
+
+    return types.none(array, types.intp, types.int64), generate
+
+
+@intrinsic
+def atomic_read(_: Any, array: Any, index: Any) -> Any:
+    """Read an int64 that another thread may be changing."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load_atomic(_address(context, builder, signature, arguments), "acquire", 8)
+
+    return types.int64(array, types.intp), generate
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, offset: Any) -> Any:
+    """Start fetching the byte at a flat offset into the cache. It cannot fault."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = _address(context, builder, signature, arguments)
+        for_reading, near, as_data = (cgutils.int32_t(flag) for flag in (0, 2, 1))
+        kind = ir.FunctionType(ir.VoidType(), [address.type, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, for_reading, near, as_data])
+
+    return types.none(array, types.intp), generate
+
+
+@intrinsic
+def float_bits(_: Any, number: Any) -> Any:
+    """A float64's bits as an int64. Positive numbers keep their order."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(arguments[0], ir.IntType(64))
+
+    return types.int64(types.float64), generate
+
+
+yield_core = types.ExternalFunction(
+    "SwitchToThread" if sys.platform == "win32" else "sched_yield", types.int32()
+)

@@ -1,0 +1,138 @@
+"""All the memory that growing trees needs, set aside once per fit."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gradlab.models.trees.binning import BinnedData
+from gradlab.models.trees.histograms import CHUNK_ROWS, PENDING_ROWS, STRIDE
+from gradlab.models.trees.machine import read_only
+from gradlab.models.trees.nodes import BLOCK_ROWS, NODE
+from gradlab.models.trees.team import new_board, team_size
+
+_CELLS_PER_THREAD = 15_000
+KNOBS = dict(a=5, b=10, c=0.5, d=0.01, e=0.6)
+
+RULES = np.dtype(
+    [
+        ("learning_rate", np.float64),
+        ("l2_penalty", np.float64),
+        ("subsample", np.float64),
+        ("loss_limit", np.float64),
+        ("max_depth", np.int64),
+        ("min_samples_split", np.int64),
+        ("min_samples_leaf", np.int64),
+        ("columns_per_node", np.int64),
+        ("count_bits", np.int64),
+        ("chunk_rows", np.int64),
+        ("team_slots", np.int64),
+        ("own_slots", np.int64),
+        # These change from tree to tree.
+        ("seed", np.uint64),
+        ("scale", np.float64),  # fixed-point units per unit of the target
+        ("noise", np.float64),  # the mean squared residual, in fixed-point units
+        *[(k, np.float64) for k in "abcde"],
+    ]
+)
+
+# A node that may yet be split occupies a slot, here and in `histograms`, `spans` and `scores`.
+SLOT = np.dtype(
+    [
+        ("node", np.int64),
+        ("parent", np.int64),
+        ("tally", np.int64),
+        ("seed", np.uint64),
+        ("open", np.bool_),
+    ],
+    align=True,
+)
+
+
+class Growth(NamedTuple):
+    """The settings that shape each tree."""
+
+    max_depth: int
+    min_samples_split: int
+    min_samples_leaf: int
+    l2_penalty: float = 0.0
+    learning_rate: float = 1.0
+    subsample: float = 1.0
+    max_features: float = 1.0
+    seed: int = 0
+
+
+class Workspace(NamedTuple):
+    rules: Any
+    by_row: np.ndarray
+    by_column: np.ndarray
+    validation: np.ndarray
+    n_bins: np.ndarray
+    unordered: np.ndarray
+    residuals: np.ndarray  # of the training rows, then of the validation rows
+    block_sums: np.ndarray  # of absolute and squared residuals: [split, block, which]
+    order: np.ndarray  # each chunk's rows, grouped by node
+    # The tree being grown, in order of creation, and how many nodes it has.
+    nodes: np.ndarray
+    n_nodes: np.ndarray
+    # By slot.
+    slots: np.ndarray
+    histograms: np.ndarray
+    spans: np.ndarray  # where the node's rows are in `order`: [slot, chunk, start or stop]
+    scores: np.ndarray
+    # By member of the team.
+    counted: np.ndarray  # a histogram in the making; all zero between nodes
+    scratch: np.ndarray
+    # The team's current job, and the slots that it concerns.
+    board: np.ndarray
+    job: np.ndarray
+
+
+def new_workspace(data: BinnedData, growth: Growth) -> Workspace:
+    n_columns, n_rows = data.by_column.shape
+    n_held_out = data.validation.shape[1]
+    n_members = team_size(n_rows * n_columns, _CELLS_PER_THREAD)
+    n_chunks = n_members * -(-n_rows // (n_members * CHUNK_ROWS))
+    chunk_rows = -(-n_rows // n_chunks)
+    most_leaves = max(min(2**growth.max_depth, n_rows // growth.min_samples_leaf), 1)
+    # A member turns to the smaller child first, so its stack is no deeper than log2(rows).
+    own_slots = min(growth.max_depth, n_rows.bit_length()) + 1
+    team_slots = 4 * n_members
+    n_slots = team_slots + n_members * own_slots
+
+    rules = np.zeros(1, RULES)[0]
+    for name in set(Growth._fields) & set(RULES.names or ()):
+        rules[name] = getattr(growth, name)
+    for k, v in KNOBS.items():
+        rules[k] = v
+    rules["min_samples_split"] = max(growth.min_samples_split, 2 * growth.min_samples_leaf)
+    rules["columns_per_node"] = np.ceil(growth.max_features * n_columns)
+    rules["count_bits"] = n_rows.bit_length()
+    rules["chunk_rows"], rules["team_slots"], rules["own_slots"] = chunk_rows, team_slots, own_slots
+    return Workspace(
+        rules=rules,
+        by_row=read_only(data.by_row),
+        by_column=read_only(data.by_column),
+        validation=read_only(data.validation),
+        n_bins=(data.by_column.max(axis=1).astype(np.int64) | 7) + 1,  # whole vectors
+        unordered=data.binner.unordered.copy(),
+        residuals=np.empty(n_rows + n_held_out),
+        block_sums=np.zeros((2, -(-max(n_rows, n_held_out) // BLOCK_ROWS), 2)),
+        order=np.empty(n_rows, np.uint16),
+        nodes=np.zeros(2 * most_leaves - 1, NODE),
+        n_nodes=np.zeros(1, np.int64),
+        slots=np.zeros(n_slots, SLOT),
+        histograms=_aligned_zeros(n_slots, n_columns * STRIDE),
+        spans=np.zeros((n_slots, n_chunks, 2), np.int64),
+        scores=np.zeros((n_slots, n_columns), np.int64),
+        counted=_aligned_zeros(n_members, n_columns * STRIDE),
+        scratch=_aligned_zeros(n_members, CHUNK_ROWS // 4).reshape(n_members, -1, PENDING_ROWS),
+        board=new_board(n_members),
+        job=np.zeros(3 + team_slots, np.int64),
+    )
+
+
+def _aligned_zeros(n_lines: int, length: int) -> np.ndarray:
+    """int64s that start on a cache line, so that no vector straddles two."""
+    padded = np.zeros(n_lines * length + 8, np.int64)
+    start = -padded.ctypes.data % 64 // 8
+    return padded[start : start + n_lines * length].reshape(n_lines, length)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 MARGIN = 0.04  # of the range, left free at each end
+LARGEST = 1e250  # leaves room to compute with the range
 
 
 @dataclass(frozen=True)
@@ -23,9 +24,11 @@ class Axis:
         """An axis over the finite values, with at most about `ticks` round ticks."""
         shown = np.asarray(values, np.float64)
         shown = shown[np.isfinite(shown) & ((shown > 0) | (not log))]
+        shown = shown.clip(1 / LARGEST if log else -LARGEST, LARGEST)
         low, high = (float(shown.min()), float(shown.max())) if shown.size else (1.0, 1.0)
-        if high - low <= 1e-12 * abs(high):
-            low, high = low - (abs(low) / 10 or 1), high + (abs(high) / 10 or 1)
+        if high - low <= 1e-12 * abs(high) + (0 if log else 1 / LARGEST):
+            room = abs(high) / 10 if abs(high) >= 1 / LARGEST else 1
+            low, high = low - room, high + room
         if log:
             room = 10 ** (MARGIN * (math.log10(high) - math.log10(low)))
             low, high = low / room, high * room
@@ -51,11 +54,13 @@ class Axis:
 def _even_ticks(low: float, high: float, most: int) -> tuple[tuple[float, str], ...]:
     least_step = (high - low) / most
     power = math.floor(math.log10(least_step))
-    step = next(unit * 10.0**power for unit in (1, 2, 5, 10) if unit * 10.0**power >= least_step)
+    step = next(
+        unit * 10.0**power for unit in (1, 2, 5, 10) if unit >= least_step / 10.0**power - 1e-9
+    )
     power = math.floor(math.log10(step) + 1e-9)
     size = math.floor(math.log10(max(abs(low), abs(high))))
     # Just enough digits to tell neighbours apart.
-    form = f",.{max(0, -power)}f" if -5 < size < 7 else f".{size - power + 1}g"
+    form = f",.{max(0, -power)}f" if -5 < size < 7 else f".{max(1, size - power + 1)}g"
     values = (n * step for n in range(math.ceil(low / step), math.floor(high / step) + 1))
     return tuple((value, format(value, form).replace("e+", "e")) for value in values)
 

@@ -13,7 +13,7 @@ import numpy as np
 from matplotlib.backend_bases import GraphicsContextBase
 from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.colors import to_rgba
-from matplotlib.font_manager import FontProperties, get_font_names
+from matplotlib.font_manager import FontProperties, fontManager
 from matplotlib.path import Path
 from matplotlib.transforms import Affine2D, Bbox, IdentityTransform
 from numpy.typing import ArrayLike
@@ -28,7 +28,7 @@ TEXT_SIZE = 12
 FONTS = (
     "DejaVu Sans",
     "Noto Sans CJK JP",
-    "WenQuanYi Zen Hei",
+    "Droid Sans Fallback",
     "Arial Unicode MS",
     "Microsoft YaHei",
     "Malgun Gothic",
@@ -167,7 +167,8 @@ def _pen(
 @lru_cache(maxsize=2048)
 def _lettering(text: str, colour: str, size: int, bold: bool) -> np.ndarray:
     """The text as RGBA pixels, bottom row first. Dollar signs are never read as mathematics."""
-    font = FontProperties(_installed_fonts(), size=size, weight="bold" if bold else "normal")
+    weight = 700 if bold else 400
+    font = FontProperties(family=_installed_fonts(weight), size=size, weight=weight)
     scratch = RendererAgg((len(text) + 1) * size * 2, size + 6, DPI)
     with warnings.catch_warnings(action="ignore"):  # a letter that no font has becomes a box
         scratch.draw_text(_pen(colour), 1, size + 1, text, font, 0)
@@ -177,6 +178,7 @@ def _lettering(text: str, colour: str, size: int, bold: bool) -> np.ndarray:
 
 
 @cache
-def _installed_fonts() -> list[str]:
-    installed = set(get_font_names())
+def _installed_fonts(weight: int) -> list[str]:
+    """matplotlib logs a complaint for each font or weight that it is asked for in vain."""
+    installed = {font.name for font in fontManager.ttflist if font.weight == weight}
     return [name for name in FONTS if name in installed]

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from gradlab.reports.axis import Axis
 from gradlab.reports.style import (
     BLUE,
+    DISTINCT,
     GREEN,
     INK,
     MUTED,
@@ -25,7 +26,7 @@ from gradlab.reports.verdict import Entry, Verdict, as_number, score_text, short
 MOST_CURVES = 48  # in one chart
 MOST_POINTS = 90  # of one curve
 MOST_CHARTS = 12  # of one kind
-MOST_NAMED = 10  # colours in a legend
+MOST_NAMED = 12  # colours in a legend
 LOSSES = {"val_loss": "Validation loss", "train_loss": "Training loss"}
 
 
@@ -71,15 +72,17 @@ class Chart:
 
 
 def loss_charts(verdict: Verdict) -> list[Chart]:
-    """Overlaid curves, apart for each model: a tree, an epoch and a step are not alike."""
+    """Overlaid curves. Too many to name one by one are set apart by model."""
+    entries = [entry for entry in verdict.best_first() if entry.curves]
     by_model = defaultdict(list)
-    for entry in verdict.best_first():
+    for entry in entries:
         by_model[entry.model].append(entry)
+    together = len(entries) <= len(DISTINCT) and len(by_model) > 1
     charts = []
-    for model, entries in by_model.items():
-        for loss in LOSSES:
-            if drawn := [e for e in entries if loss in e.curves and len(e.curves[loss][0]) > 1]:
-                charts.append(_loss_chart(f"{LOSSES[loss]}: {model}", loss, drawn, verdict))
+    for name, group in ({"all models": entries} if together else by_model).items():
+        for loss, title in LOSSES.items():
+            if drawn := [e for e in group if loss in e.curves and len(e.curves[loss][0]) > 1]:
+                charts.append(_loss_chart(f"{title}: {name}", loss, drawn, verdict))
     return charts[:MOST_CHARTS]
 
 
@@ -93,13 +96,14 @@ def _loss_chart(title: str, loss: str, entries: list[Entry], verdict: Verdict) -
     if diverged:
         losses = np.append(losses, 1.15 * max(entry.curves[loss][1][0] for entry in diverged))
     lengths = [entry.curves[loss][0][-1] for entry in sound + diverged]
-    log_steps = max(lengths) >= 1000 or max(lengths) > 30 * min(lengths)
+    log_steps = max(lengths) >= 1000 or max(lengths) > 15 * min(lengths)
     first_step = 0.6 if log_steps else 0  # where a log axis shows the untrained model
-    x = _axis([first_step, max(*lengths, 5)], "step", log_steps)
+    x = _axis([first_step, max(*lengths, 6)], "step, epoch or tree", log_steps)
     chart = Chart(title, x, _axis(losses, "half mean squared error", _spans(losses, 8)))
 
     key, colours = _colours(sound, verdict)
-    chart.legend_title, chart.legend = short_name(key), dict(colours)
+    chart.legend_title = short_name(key)
+    chart.legend = dict(list(colours.items())[:: len(colours) // MOST_NAMED + 1])
     for entry in reversed(sound + diverged):
         steps, values = (np.asarray(part, np.float64) for part in entry.curves[loss])
         steps = np.maximum(steps, first_step)
@@ -108,7 +112,7 @@ def _loss_chart(title: str, loss: str, entries: list[Entry], verdict: Verdict) -
             kind, colour = "curve dashed", RED
         else:
             kind = "curve bold" if entry.recommended else "curve"
-            colour = colours.get(entry.settings.get(key, ""), BLUE)
+            colour = colours.get(entry.settings.get(key, entry.label), BLUE)
         chart.line(kind, steps[kept], values[kept], colour, entry.label)
         if entry.standing != "diverged":
             chart.point("dot small", steps[-1], values[-1], colour, entry.label)
@@ -125,7 +129,10 @@ def _evenly_spread(positions: np.ndarray) -> np.ndarray:
 
 
 def _colours(entries: Sequence[Entry], verdict: Verdict) -> tuple[str, dict[str, str]]:
-    """The setting that best tells these curves apart, and a colour for each of its values."""
+    """The setting that best tells these curves apart, and a colour for each of its values.
+
+    Where no one setting will do, its name is empty and the colours go by label.
+    """
 
     def effect(key: str) -> tuple[bool, float]:
         ranks = defaultdict(list)
@@ -135,9 +142,9 @@ def _colours(entries: Sequence[Entry], verdict: Verdict) -> tuple[str, dict[str,
         shapes_the_curve = short_name(key) not in ("n_trees", "n_iterations", "patience", "tol")
         return shapes_the_curve, float(np.var([np.mean(each) for each in ranks.values()]))
 
-    keys = [key for key in verdict.compared if 1 < len(values_of(key, entries)) <= MOST_NAMED]
-    if not keys:
-        return "", {}
+    keys = [key for key in verdict.compared if len(values_of(key, entries)) > 1]
+    if not keys or len({entry.model for entry in entries}) > 1:
+        return "", distinct_colours(sorted(entry.label for entry in entries))
     key = max(keys, key=effect)
     values = values_of(key, entries)
     if as_number(values[0]) is None:
@@ -179,7 +186,7 @@ def _setting_chart(key: str, entries: list[Entry], verdict: Verdict) -> Chart:
     if best and len(verdict.compared) > 1:
         chart.remark = "The line follows the best score at each value."
 
-    for entry, score in sorted(reversed(scored), key=lambda pair: pair[0].recommended):
+    for entry, score in sorted(scored[::-1], key=lambda pair: pair[0].recommended):
         at, tip = position[entry.settings[key]], f"{entry.label}: {score_text(objective, score)}"
         colour = BLUE if entry.standing in ("leader", "tied") else "#9ca3af"
         if score.spread:

@@ -5,7 +5,7 @@ import io
 import textwrap
 
 from gradlab.reports.style import counted, shortened
-from gradlab.reports.verdict import Entry, Gap, Score, Verdict, as_number, score_text, short_name
+from gradlab.reports.verdict import Entry, Gap, Score, Verdict, as_number, gap_text, short_name
 
 MOST_LINES = 12
 LINE_WIDTH = 100
@@ -38,29 +38,12 @@ def standing_text(entry: Entry) -> str:
     return words.get(entry.standing, entry.standing)
 
 
-def gap_text(gap: Gap | None) -> str:
-    if gap is None:
-        return ""
-    if gap.size == 0 and not gap.high:
-        return "0"
-    if gap.low is None or gap.high is None:
-        return _rounded(gap.size)
-    return f"{_rounded(gap.size)} [{_rounded(gap.low)}, {_rounded(gap.high)}]"
-
-
 def cost_text(entry: Entry, verdict: Verdict) -> str:
     """As a multiple of the leader's cost."""
-    unit = verdict.leader_cost
-    if entry.cost is None or not unit:
+    if entry.cost is None or not verdict.leader_cost:
         return ""
-    return "<0.01x" if entry.cost < unit / 100 else f"{entry.cost / unit:,.2f}x"
-
-
-def _rounded(value: float) -> str:
-    """Three significant digits, and two where an exponent takes up room."""
-    if 100 <= abs(value) < 1e7:
-        return f"{value:,.0f}"
-    return f"{value:#.3g}" if 1e-3 <= abs(value) < 100 else f"{value:.2g}"
+    multiple = entry.cost / verdict.leader_cost
+    return "<0.01x" if multiple < 0.01 else f"{multiple:,.{2 if multiple < 10 else 0}f}x"
 
 
 def _table(verdict: Verdict) -> list[str]:
@@ -75,7 +58,7 @@ def _table(verdict: Verdict) -> list[str]:
         columns.append((short_name(key), str.ljust, [*(shortened(v, 36) for v in values), last]))
     for metric in metrics:
         scores = [*(entry.scores for entry in entries), verdict.baseline]
-        columns.append((metric, str.rjust, [score_text(metric, s.get(metric)) for s in scores]))
+        columns.append((metric, str.rjust, [verdict.cell(metric, s) for s in scores]))
     if verdict.has_several_row_sets:
         columns.append(("row set", str.rjust, [*(str(e.row_set or "") for e in entries), "1"]))
     interval = f" [{verdict.level * 100:g}% interval]" if verdict.method else ""

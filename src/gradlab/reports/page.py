@@ -8,8 +8,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from gradlab.reports.charts import loss_charts, setting_charts
 from gradlab.reports.heat_map import heat_maps
-from gradlab.reports.leaderboard import caption, cost_text, gap_text, standing_text
-from gradlab.reports.verdict import Verdict, score_text, short_name
+from gradlab.reports.leaderboard import caption, cost_text, standing_text
+from gradlab.reports.verdict import Verdict, gap_text, score_text, short_name
 
 
 def verdict_html(verdict: Verdict, title: str, notes: list[str]) -> str:

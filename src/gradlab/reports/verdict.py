@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -81,6 +82,14 @@ class Verdict:
     def has_several_row_sets(self) -> bool:
         return any(entry.row_set not in (None, 1) for entry in self.entries)
 
+    def cell(self, metric: str, scores: Mapping[str, Score]) -> str:
+        """A score as the leaderboard writes it."""
+        return score_text(metric, scores.get(metric), like=self._leading_scores.get(metric))
+
+    @cached_property
+    def _leading_scores(self) -> dict[str, Score]:
+        return self.best_first()[0].scores
+
     def best_first(self) -> list[Entry]:
         return sorted(self.entries, key=lambda entry: (entry.row_set or math.inf, entry.rank))
 
@@ -110,15 +119,35 @@ def short_name(setting: str) -> str:
     return setting if setting == "model.name" else setting.removeprefix("model.")
 
 
-def score_text(metric: str, score: Score | None) -> str:
-    """Four decimals for shares such as R²; five significant digits for errors."""
+def score_text(metric: str, score: Score | None, like: Score | None = None) -> str:
+    """Four decimals for shares such as R², and four or five significant digits for errors.
+
+    A column lines up if all its scores take their decimals from one that they are `like`.
+    """
     if score is None:
         return ""
     size = abs(score.mean)
+    if like and abs(like.mean) / 10 < size < abs(like.mean) * 100:
+        size = abs(like.mean)
     if metric.endswith(("r2", "accuracy")) and size < 1000:
         form = "z.4f"
     elif 1e-4 <= size < 1e9:
-        form = f",.{max(0, 4 - math.floor(math.log10(size)))}f"
+        form = f",.{max(0, 3 - math.floor(math.log10(size / 2)))}f"
     else:
         form = ".5g"
     return format(score.mean, form) + ("" if score.spread is None else f" ± {score.spread:{form}}")
+
+
+def gap_text(gap: Gap | None) -> str:
+    if gap is None:
+        return ""
+    if gap.low is None or gap.high is None or gap.high == 0:
+        return rounded(gap.size)
+    return f"{rounded(gap.size)} [{rounded(gap.low)}, {rounded(gap.high)}]"
+
+
+def rounded(value: float) -> str:
+    """Three significant digits, and two where zeros or an exponent take up room."""
+    if 99.9 < abs(value) < 1e7:
+        return f"{value:,.0f}"
+    return f"{value:#.3g}" if 0.01 <= abs(value) < 100 else f"{value:.2g}"

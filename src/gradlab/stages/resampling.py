@@ -1,7 +1,6 @@
 """Validation errors summed over resampling units: all that a bootstrap needs, at a bounded size."""
 
 import hashlib
-import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ import numpy as np
 # Stored sums name their units by slot, so this number and `_slot_of` may never change.
 SLOTS = 1024
 # Few, long blocks keep neighbours nearly independent even when errors drift slowly.
-MOST_BLOCKS = 20
+FEWEST_BLOCKS, MOST_BLOCKS = 6, 20
 
 # The rows of a table of sums. Targets are centred first, or R² would cancel badly.
 SQUARED_ERROR, ABSOLUTE_ERROR, HITS, TARGET, SQUARED_TARGET = range(5)
@@ -64,7 +63,7 @@ def resampling_units(
     row_ids = np.asarray(row_ids).astype("<i8")
     n_rows = len(row_ids)
     if in_time_order:
-        n_blocks = min(MOST_BLOCKS, math.isqrt(n_rows))
+        n_blocks = min(MOST_BLOCKS, max(FEWEST_BLOCKS, round(n_rows ** (1 / 3))))
         kind, slot_of_row = "blocks", np.arange(n_rows) * n_blocks // max(n_rows, 1)
     elif groups is None:
         kind, slot_of_row = "rows", _slot_of(row_ids)

@@ -51,10 +51,13 @@ class Bootstrap:
         n_pairs = math.comb(len(deviations), 2)
         normal = -ndtri((1 - level) / 2 / max(n_pairs, 1))
         if n_pairs > 1 and len(deviations) <= MOST_SEARCHED:
-            searched = np.quantile(_largest_standardised_gaps(deviations), level)
+            # A quantile of so many resamples is itself uncertain: take its upper bound.
+            safe_level = min(1, level + 2 * math.sqrt(level * (1 - level) / RESAMPLES))
+            searched = np.quantile(_largest_standardised_gaps(deviations), safe_level)
             normal = np.clip(searched, -ndtri((1 - level) / 2), normal)
         # The standard errors are themselves estimates, and rough ones when units are few.
-        return float(-stdtrit(self.n_units - 1, ndtr(-normal)))
+        # One more degree of freedom than usual is given up, as squared errors are far from normal.
+        return float(-stdtrit(self.n_units - 2, ndtr(-normal)))
 
 
 def standard_errors(deviations: np.ndarray) -> np.ndarray:

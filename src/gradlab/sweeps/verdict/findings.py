@@ -53,8 +53,8 @@ def _baseline_not_beaten(ranking: Ranking, level: float) -> Iterator[str]:
         margin = bootstrap.critical_value(deviations, level) * standard_errors(deviations)[0]
         if leader.mean(r2) - margin <= leader.mean(f"baseline_{r2}") and margin > 0:
             yield (
-                f"Nothing clearly beats the mean baseline: the best {r2} is {leader.mean(r2):z.3f}, "
-                f"give or take {margin:.3f}."
+                f"Nothing clearly beats the mean baseline: the best {r2} is "
+                f"{leader.mean(r2):z.3f}, give or take {margin:.3f}."
             )
 
 

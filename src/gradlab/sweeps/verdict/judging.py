@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from gradlab.reports.style import counted
-from gradlab.reports.verdict import Entry, Score, Standing, Verdict, as_number, score_text
+from gradlab.reports.verdict import Entry, Score, Standing, Verdict, as_number, rounded, score_text
 from gradlab.sweeps.verdict.bootstrap import RESAMPLES
 from gradlab.sweeps.verdict.candidates import REPLICATE_KEYS, Candidate, Trial, gather
 from gradlab.sweeps.verdict.findings import findings
@@ -157,11 +157,11 @@ def _why_chosen(choice: Candidate, rankings: Sequence[Ranking], level: float) ->
             f"It leads. {counted(n_tied, 'other')} cannot be told from it, "
             "but none is a cheaper choice."
         )
-    share = choice.mean("cost") / leader.mean("cost")
+    share, gap = choice.mean("cost") / leader.mean("cost"), ranking.gaps[choice]
     return (
-        f"It cannot be told from the leader ({leader.label}), and is the cheapest of the "
-        f"{n_tied + 1:,} that tie, at {'under 1%' if share < 0.01 else f'{share:.0%}'} "
-        "of the leader's cost."
+        f"It is the cheapest of the {n_tied + 1:,} that cannot be told from the leader "
+        f"({leader.label}), at {'under 1%' if share < 0.01 else f'{share:.0%}'} of its cost. "
+        f"It trails by {rounded(gap.size)}, and at worst by {rounded(gap.high or 0)}."
     )
 
 

@@ -1,10 +1,11 @@
 """A short profile of the data: types, blanks, ranges, and train against test."""
 
-import csv
-import io
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+
+from gradlab.reports.spreadsheet import csv_text
 
 # Blanks, ranges and counts are exact. Means come from at most this many rows of a split.
 SAMPLE_ROWS = 100_000
@@ -34,28 +35,20 @@ def profile(frame: pd.DataFrame, splits: dict[str, np.ndarray]) -> bytes:
     is_train = np.zeros(len(frame), dtype=bool)
     is_train[splits["train"]] = True
 
-    text = io.StringIO()
-    writer = csv.DictWriter(text, FIELDS, lineterminator="\n")
-    writer.writeheader()
+    lines: list[Sequence[object]] = [FIELDS]
     for name, column in frame.items():
         if pd.api.types.is_numeric_dtype(column):
             facts = _of_numbers(column.to_numpy(), train, test)
         elif pd.api.types.is_datetime64_any_dtype(column):
-            facts = {
-                "type": "date",
-                "blanks": column.isna().sum(),
-                "min": column.min(),
-                "max": column.max(),
-            }
+            facts = _of_dates(column)
         else:
             facts = _of_categories(pd.Categorical(column), is_train, test)
-        known = {field: fact for field, fact in facts.items() if pd.notna(fact)}
-        writer.writerow({"column": as_text(str(name)), **known})
-    return text.getvalue().encode("utf-8-sig")  # without the mark, Excel misreads accents
+        lines.append([name, *map(facts.get, FIELDS[1:])])
+    return csv_text(lines).encode()
 
 
-def as_text(name: str) -> str:
-    return f"'{name}" if name.startswith(("=", "+", "-", "@", "\t", "\r")) else name
+def _of_dates(dates: pd.Series) -> dict[str, object]:
+    return {"type": "date", "blanks": dates.isna().sum(), "min": dates.min(), "max": dates.max()}
 
 
 def _of_numbers(values: np.ndarray, train: np.ndarray, test: np.ndarray) -> dict[str, object]:

@@ -1,0 +1,98 @@
+"""Raw values as Arrow arrays, and what counts as a blank."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+# It includes all that pandas.read_csv blanks, so that rows read by pandas give the same features.
+BLANKS = frozenset(
+    "|?|NA|N/A|n/a|<NA>|NaN|nan|-NaN|-nan|NaT|NULL|null|None|\\N|1.#IND|-1.#IND|1.#QNAN|-1.#QNAN"
+    "|#NA|#N/A|#N/A N/A|#DIV/0!|#VALUE!|#REF!|#NUM!|#NAME?|#NULL!".split("|")
+)
+# Among numbers or dates these are blanks too, in any letter case. Among words they may be meant.
+NO_VALUE = frozenset({*map(str.lower, BLANKS), "-", "--", "–", "—", ".", "..", "n.a."})
+
+
+class StrayCell(Exception):
+    """The value at this position is not of its column's kind."""
+
+    def __init__(self, position: int) -> None:
+        self.position = position
+
+
+class Ambiguous(Exception):
+    """The values can be read in two ways. The message ends a sentence about their column."""
+
+
+def to_arrow(values: pd.Series | Sequence[object]) -> pa.Array:
+    """One type for values that may be of several: text, unless they all agree on another."""
+    try:
+        return plain(pa.array(values, from_pandas=True))
+    except (pa.ArrowException, OverflowError, TypeError):
+        cells = [None if _is_blank(value) else value for value in values]
+    if {type(cell) for cell in cells} <= {int, float, type(None)}:
+        return pa.array(np.array(cells, dtype=float), from_pandas=True)
+    return pa.array([None if cell is None else str(cell) for cell in cells], pa.string())
+
+
+def plain(values: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """The values in one piece, as plain text, numbers or times."""
+    if isinstance(values, pa.ChunkedArray):
+        values = values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
+    if pa.types.is_dictionary(values.type):
+        values = values.dictionary_decode()
+    if pa.types.is_decimal(values.type):  # through text, which rounds as a CSV file's values do
+        return values.cast(pa.string()).cast(pa.float64())
+    if is_numeric(values) or is_dated(values):
+        return values
+    try:
+        return values.cast(pa.string())
+    except pa.ArrowException:
+        return pa.array([None if v is None else str(v) for v in values.to_pylist()], pa.string())
+
+
+def is_numeric(values: pa.Array) -> bool:
+    return pa.types.is_integer(values.type) or pa.types.is_floating(values.type)
+
+
+def is_dated(values: pa.Array) -> bool:
+    return pa.types.is_timestamp(values.type) or pa.types.is_date(values.type)
+
+
+def is_text(values: pa.Array) -> bool:
+    return pa.types.is_string(values.type)
+
+
+def trimmed(text: pa.Array) -> pa.Array:
+    """Would-be numbers or dates without padding or full-width forms, and with blanks as nulls."""
+    if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
+        text = pc.utf8_normalize(text, "NFKC")
+    text = pc.ascii_trim(text, " \t\r\n\0")
+    return pc.if_else(pc.is_in(pc.ascii_lower(text), pa.array(NO_VALUE)), None, text)
+
+
+def distinct(values: pa.Array) -> tuple[pa.Array, np.ndarray]:
+    """The different values, and each row's position among them: parsing need only see the few."""
+    encoded = pc.dictionary_encode(values, null_encoding="encode")
+    return encoded.dictionary, encoded.indices.to_numpy()
+
+
+def matches(text: pa.Array, pattern: str) -> np.ndarray:
+    found = pc.match_substring_regex(text, f"^(?:{pattern})$")
+    return found.fill_null(False).to_numpy(zero_copy_only=False)
+
+
+def filled(values: pa.Array) -> np.ndarray:
+    return ~values.is_null(nan_is_null=True).to_numpy(zero_copy_only=False)
+
+
+def refuse_strays(stray: np.ndarray) -> None:
+    if stray.any():
+        raise StrayCell(int(stray.argmax()))
+
+
+def _is_blank(value: object) -> bool:
+    return value.strip() in BLANKS if isinstance(value, str) else pd.isna(value) is True

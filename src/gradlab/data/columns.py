@@ -1,0 +1,128 @@
+"""What kind of values a column holds, and how they are written."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from msgspec import Struct
+from msgspec.structs import replace
+
+from gradlab.data import cells, dates, numbers
+from gradlab.data.names import words
+from gradlab.data.numbers import Mark
+from gradlab.data.raw import Batch
+
+# A key joins or names rows. Text is only ever compared with itself, to find identical rows.
+Kind = Literal["number", "date", "category", "key", "text"]
+
+SAMPLE_ROWS = 2000
+
+
+class Column(Struct, frozen=True, omit_defaults=True):
+    """How to read a column. None stands for what no value has shown yet."""
+
+    name: str
+    kind: Kind | None = None
+    decimal: Mark | None = None
+    day_first: bool | None = None
+
+
+@dataclass(frozen=True)
+class Habits:
+    """How a file writes its values, for the columns that do not show it themselves."""
+
+    decimal: Mark | None
+    day_first: bool | None
+    delimiter: str | None
+
+
+def habits_of(batch: Batch, delimiter: str | None) -> Habits:
+    rows = max(20, min(SAMPLE_ROWS, 20_000 // len(batch)))
+    columns = [cells.plain(values[:rows]) for values in batch.values()]
+    text = pa.concat_arrays([pa.array([], pa.string()), *filter(cells.is_text, columns)])
+    text = cells.trimmed(text.unique())
+    return Habits(numbers.evident_mark(text), dates.evident_day_first(text), delimiter)
+
+
+def kind_of(name: str, values: pa.Array) -> tuple[Kind, str | None]:
+    """The kind, and a word that kept a column of mostly numbers or dates from being read as such."""
+    if cells.is_dated(values):
+        return "date", None
+    text = cells.trimmed(_sample(values)).drop_null()
+    if not len(text):
+        return "number", None
+    for kind, pattern in (("number", numbers.ANY_NUMBER), ("date", dates.ANY_DATE)):
+        fits = cells.matches(text, pattern)
+        strays = text.filter(~fits)
+        # One word among many different numbers stands for a blank. Many words make a code: A/5 211.
+        filler = len(strays.unique()) <= 2 and len(text.filter(fits).unique()) > 20
+        if filler or (fits.mean() >= 0.5 and len(strays) <= max(2, 0.1 * len(text))):
+            return "date" if kind == "date" or _counts_days(name, text) else "number", None
+        if fits.mean() >= 0.5:
+            return "category", strays[0].as_py()
+    return "category", None
+
+
+def settled(column: Column, values: pa.Array, habits: Habits) -> Column:
+    """The column with the spelling that these values show, else its own, else the file's."""
+    if column.kind == "date" and cells.is_text(values):
+        return replace(column, day_first=_day_first(column, values, habits))
+    if column.kind == "number" and cells.is_text(values):
+        return replace(column, decimal=_decimal(column, values, habits))
+    if column.kind in ("category", "key") and cells.is_text(values):
+        return replace(column, decimal=column.decimal or habits.decimal)
+    return column
+
+
+def _sample(values: pa.Array) -> pa.Array:
+    """Rows from all over, and not the empty ones, of which a sparse column is mostly made."""
+    values = values.filter(
+        pc.not_equal(values, "") if cells.is_text(values) else cells.filled(values)
+    )
+    rows = np.arange(0, len(values), len(values) // SAMPLE_ROWS + 1)
+    return values.take(rows).cast(pa.string())
+
+
+def _counts_days(name: str, text: pa.Array) -> bool:
+    if not re.search(r"\b(date|datetime|timestamp)\b", words(name)):
+        return False
+    if not cells.matches(text, r"\d+(?:\.\d+)?").all():
+        return False
+    return not np.isnat(dates.counted_dates(numbers.parse_numbers(text, "point"))).any()
+
+
+def _decimal(column: Column, values: pa.Array, habits: Habits) -> Mark | None:
+    if shown := numbers.evident_mark(cells.trimmed(values[:200])):
+        return shown
+    text = cells.trimmed(values.unique())
+    if known := numbers.evident_mark(text) or column.decimal or habits.decimal:
+        return known
+    if habits.delimiter == ",":
+        return "point"
+    # A lone point is taken for a decimal point, except in the semicolon files of comma countries.
+    doubt = r"[^$£]*[,.][^$£]*" if habits.delimiter == ";" else r"[^$£]*,[^$£]*"
+    numeric = text.filter(cells.matches(text, numbers.ANY_NUMBER))
+    if (doubtful := cells.matches(numeric, doubt)).any():
+        raise cells.Ambiguous(
+            f"'{numeric.filter(doubtful)[0]}' could have a decimal mark or a thousands separator. "
+            "Set dataset.decimal=point or dataset.decimal=comma."
+        )
+    return "point" if cells.matches(numeric, ".*[.,].*").any() else None
+
+
+def _day_first(column: Column, values: pa.Array, habits: Habits) -> bool | None:
+    text = cells.trimmed(values.unique())
+    # It takes more than a slip of the finger to overrule the order that training showed.
+    shown = dates.evident_day_first(text, witnesses=1 if column.day_first is None else 3)
+    for known in (shown, column.day_first, habits.day_first):
+        if known is not None:
+            return known
+    if (doubtful := dates.order_matters(text)).any():
+        raise cells.Ambiguous(
+            f"dates such as '{text.filter(doubtful)[0]}' could be day-first or month-first. "
+            "Set dataset.day_first=true or dataset.day_first=false, or write them as 2024-01-31."
+        )
+    return None

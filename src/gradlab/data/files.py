@@ -1,0 +1,94 @@
+"""Opening a table of any format. The content decides which, since suffixes often mislead."""
+
+import csv
+import re
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import pyarrow as pa
+
+from gradlab.data.delimited import open_delimited
+from gradlab.data.json_files import open_map, open_records
+from gradlab.data.names import checked_names
+from gradlab.data.raw import BATCH_CELLS, Batch, Familiar, RawTable
+from gradlab.data.spec import FileOptions
+from gradlab.data.text import open_text
+from gradlab.errors import UserError
+
+_UNKNOWN = Familiar()
+
+
+def open_table(
+    path: Path,
+    options: FileOptions,
+    familiar: Familiar = _UNKNOWN,
+    map_names: tuple[str, str] | None = None,
+) -> RawTable:
+    """Reads no more than it takes to name the columns. `map_names` name a JSON map's two."""
+    with _plain_errors(path):
+        table = _opened(path, options, familiar, map_names)
+    read = table.read
+
+    def read_with_plain_errors(names: list[str]) -> Iterator[Batch]:
+        with _plain_errors(path):
+            yield from read(names)
+
+    table.read = read_with_plain_errors
+    return table
+
+
+def _opened(
+    path: Path, options: FileOptions, familiar: Familiar, map_names: tuple[str, str] | None
+) -> RawTable:
+    with path.open("rb") as file:
+        magic = file.read(4)
+    if magic == b"PAR1":
+        return _open_parquet(path)
+    if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
+        from gradlab.data.excel import open_excel
+
+        return open_excel(path, options, familiar)
+    text = open_text(path, magic[:2] == b"\x1f\x8b", options.encoding, familiar.encoding)
+    with text.lines() as lines:
+        opening = lines.read(1000)
+    if map_names and opening.lstrip().startswith("{"):
+        return open_map(text, *map_names)
+    if found := re.match(r'\s*(\[?)\s*\{\s*["}]', opening):
+        return open_records(text, is_list=bool(found[1]))
+    return open_delimited(text, options, familiar)
+
+
+def _open_parquet(path: Path) -> RawTable:
+    from pyarrow import parquet
+
+    with path.open("rb") as file:
+        schema = parquet.read_schema(file)
+    stored = [name for name in schema.names if not name.startswith("__index_level_")]
+    if not stored:
+        raise UserError(f"{path.name} is empty.")
+    fields = dict(zip(checked_names(stored, path.name), stored, strict=True))
+
+    def read(names: list[str]) -> Iterator[Batch]:
+        rows = max(BATCH_CELLS // len(names), 4096)
+        with parquet.ParquetFile(pa.OSFile(str(path)), pre_buffer=False) as file:
+            for batch in file.iter_batches(rows, columns=[fields[name] for name in names]):
+                yield {name: batch[fields[name]] for name in names}
+
+    return RawTable(path.name, list(fields), read, types=[schema.field(n).type for n in stored])
+
+
+@contextmanager
+def _plain_errors(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeError as error:
+        raise UserError(
+            f"{path.name} is not all in one encoding that can be told: set dataset.encoding."
+        ) from error
+    except PermissionError as error:
+        raise UserError(f"{path} cannot be read: {error.strerror}.") from error
+    except (OSError, EOFError, zlib.error, csv.Error, pa.ArrowInvalid) as error:
+        cause = str(error).partition("\n")[0].rstrip(".")
+        raise UserError(f"{path.name} is cut short or damaged: {cause}.") from error

@@ -1,0 +1,140 @@
+"""What to read from which file, worked out from the headers alone."""
+
+import re
+from dataclasses import dataclass
+
+from gradlab.data.columns import Kind
+from gradlab.data.dates import CALENDAR
+from gradlab.data.names import find
+from gradlab.data.raw import RawTable
+from gradlab.data.selection import is_secret
+from gradlab.data.spec import DatasetSpec
+from gradlab.errors import UserError, suggestion
+
+
+@dataclass(frozen=True)
+class Field:
+    """A column of the joined table, or one calendar feature of it."""
+
+    name: str
+    column: str
+    join: str | None = None
+    part: str | None = None
+
+    @property
+    def origin(self) -> tuple[str | None, str]:
+        return self.join, self.column
+
+    def calendar(self, part: str) -> "Field":
+        return Field(f"{self.name}.{part}", self.column, self.join, part)
+
+
+class Plan:
+    """Resolves every name in a spec, so that a mistake is refused before the heavy reading."""
+
+    def __init__(
+        self, spec: DatasetSpec, keep: tuple[str, ...], main: RawTable, lookups: dict[str, RawTable]
+    ) -> None:
+        self._main = main
+        self._fields = {name: Field(name, name) for name in main.names}
+        self.id = spec.id and _column(spec.id, main, "dataset.id")
+        self.keys: dict[str, tuple[str, str]] = {}  # by join: the main table's, the lookup's
+        for name, lookup in lookups.items():
+            self._add_lookup(spec, name, lookup)
+
+        self.target = self._target(spec.target)
+        self.dropped = self._all(spec.drop, "dataset.drop")
+        self.categories = self._all(spec.categories, "dataset.categories")
+        self.features, self.secrets = self._features(spec)
+        # Further columns of the table, under the names that later stages will use.
+        self.extras = {name: self._field(name, "the split") for name in keep}
+        self.extras |= {n: self._field(n, "dataset.outliers") for n in spec.outliers.columns}
+        used = [self.target, *self.features, *self.extras.values()]
+        self.kinds: dict[tuple[str | None, str], Kind | None] = {f.origin: None for f in used}
+        self._add_rules(spec)
+        self._declare_kinds(spec)
+
+    def _add_lookup(self, spec: DatasetSpec, name: str, lookup: RawTable) -> None:
+        join, setting = spec.joins[name], f"dataset.joins.{name}"
+        assert join is not None
+        key = _column(join.key, lookup, setting)
+        self.keys[name] = _column(join.column, self._main, setting), key
+        for column in lookup.names:
+            if column != key:
+                unique = f"{name}.{column}" if column in self._fields else column
+                self._fields[unique] = Field(unique, column, name)
+
+    def _field(self, name: str, setting: str) -> Field:
+        names = list(self._fields)
+        if found := find(name, names):
+            return self._fields[found]
+        stem, _, part = name.rpartition(".")
+        if part in CALENDAR and (found := find(stem, names)):
+            return self._fields[found].calendar(part)
+        raise _unknown(name, self._main, names, setting)
+
+    def _all(self, names: list[str], setting: str) -> list[Field]:
+        return list(dict.fromkeys(self._field(name, setting) for name in names))
+
+    def _target(self, target: str | int | None) -> Field:
+        names, source = self._main.names, self._main.source
+        if target is None:
+            raise UserError(f"Set dataset.target to the column to predict. {suggestion('', names)}")
+        if find(str(target), names) or not re.fullmatch(r"-?[0-9]+", str(target).strip()):
+            return self._field(str(target), "dataset.target")
+        if not -len(names) <= int(target) < len(names):
+            raise UserError(
+                f"dataset.target: {source} has no column named {target}, and its positions run "
+                f"from 0 to {len(names) - 1}."
+            )
+        return self._fields[names[int(target)]]
+
+    def _features(self, spec: DatasetSpec) -> tuple[list[Field], list[Field]]:
+        if spec.features is not None:
+            named = self._all(spec.features, "dataset.features")
+            if self.target in named:
+                raise UserError(f"dataset.features: '{self.target.name}' is the target.")
+            return [field for field in named if field not in self.dropped], []
+        joined_on = {column for column, _ in self.keys.values()}
+        rest = [
+            field
+            for field in self._fields.values()
+            if field not in (self.target, *self.dropped)
+            and field.origin != (None, self.id)
+            and not (field.join and field.column in joined_on)
+        ]
+        secrets = [field for field in rest if is_secret(field.column)]
+        return [field for field in rest if field not in secrets], secrets
+
+    def _add_rules(self, spec: DatasetSpec) -> None:
+        for name, rule in spec.cleaning.items():
+            if rule is not None:
+                field = self._field(rule.column, f"dataset.cleaning.{name}")
+                self.extras[rule.column] = field
+                if rule.drop_if in ("below", "above"):
+                    self.kinds[field.origin] = "number"
+                self.kinds.setdefault(field.origin, "category")
+
+    def _declare_kinds(self, spec: DatasetSpec) -> None:
+        used = [*self.features, *self.extras.values()]
+        declared: list[tuple[Kind, list[Field]]] = [
+            ("number", self._all(spec.money, "dataset.money")),
+            ("category", [field for field in self.categories if not field.part]),
+            ("date", [field for field in used if field.part]),
+            ("number", [self.target]),
+        ]
+        for kind, fields in declared:
+            self.kinds |= {field.origin: kind for field in fields if field.origin in self.kinds}
+
+
+def _column(name: str, table: RawTable, setting: str) -> str:
+    if found := find(name, table.names):
+        return found
+    raise _unknown(name, table, table.names, setting)
+
+
+def _unknown(name: str, table: RawTable, names: list[str], setting: str) -> UserError:
+    hint = suggestion(name, names)
+    if not table.named:
+        hint = f"It seems to have no header (dataset.header). {hint}"
+    return UserError(f"{table.source} has no column '{name}' (for {setting}). {hint}")

@@ -1,0 +1,133 @@
+"""Turning batches of raw values into typed columns, without holding the raw text."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from msgspec.structs import replace
+
+from gradlab.data import categories, cells, dates, numbers
+from gradlab.data.columns import Column, Habits, kind_of, settled
+from gradlab.data.raw import Batch, row_count
+from gradlab.data.spec import FileOptions
+from gradlab.errors import UserError
+
+# Numbers and dates are NumPy arrays, categories are Categoricals, keys and text are Arrow arrays.
+Values = np.ndarray | pd.Categorical | pa.ChunkedArray
+
+_ENOUGH_TO_TELL = 100  # values, before a column's kind is decided
+
+
+class ColumnReader:
+    """Parses each batch as it comes, or holds it back until the values show how."""
+
+    def __init__(self, column: Column, source: str, options: FileOptions, advice: str = "") -> None:
+        self.column = column
+        self.odd_word: str | None = None  # what made categories of mostly numbers or dates
+        self._source, self._options, self._advice = source, options, advice
+        self._held: list[pa.Array] = []
+        self._parsed: list[Any] = []
+        self._seen = self._rows = 0
+        self._settled = self._doubtful = False
+
+    def add(self, values: pa.Array, habits: Habits) -> None:
+        self._habits = habits
+        self._held.append(values := cells.plain(values))
+        if self.column.kind is None:
+            self._seen += _count_filled(values)
+        if not self._doubtful and (self.column.kind or self._seen >= _ENOUGH_TO_TELL):
+            try:
+                self._parse_held()
+            except cells.Ambiguous:
+                self._doubtful = True  # a later row may settle it
+
+    def take(self) -> Values:
+        """All the rows added since the last call."""
+        try:
+            self._parse_held()
+        except cells.Ambiguous as doubt:
+            raise UserError(f"{self._source}, column '{self.column.name}': {doubt}") from None
+        parsed, self._parsed = self._parsed, []
+        if self.column.kind == "category":
+            return categories.parse_categories(parsed, self.column.decimal or "point")
+        if self.column.kind in ("key", "text"):
+            return joined([pa.chunked_array([batch]) for batch in parsed])
+        return np.concatenate(parsed)
+
+    def _parse_held(self) -> None:
+        if not self._held:
+            return
+        if len({batch.type for batch in self._held}) > 1:
+            self._held = [batch.cast(pa.string()) for batch in self._held]
+        values = cells.plain(pa.chunked_array(self._held))
+        if not self._settled:
+            self._settle(values)
+        try:
+            self._parsed.append(self._parse(values))
+        except cells.StrayCell as stray:
+            raise UserError(
+                f"{self._source}, row {self._rows + stray.position + 1}, column "
+                f"'{self.column.name}': {str(values[stray.position])[:40]!r} is not a "
+                f"{self.column.kind}. {self._advice}".strip()
+            ) from None
+        self._held, self._rows = [], self._rows + len(values)
+
+    def _settle(self, values: pa.Array) -> None:
+        column, options = self.column, self._options
+        if column.kind is None:
+            kind, self.odd_word = kind_of(column.name, values)
+            column = replace(column, kind=kind)
+        if column.kind == "date" and options.day_first is not None:
+            column = replace(column, day_first=options.day_first)
+        elif column.kind != "date" and options.decimal is not None:
+            column = replace(column, decimal=options.decimal)
+        else:
+            column = settled(column, values, self._habits)
+        still_open = {"number": column.decimal is None, "date": column.day_first is None}
+        self.column, self._settled = column, not still_open.get(str(column.kind))
+
+    def _parse(self, values: pa.Array) -> Any:
+        mark = self.column.decimal or "point"
+        match self.column.kind:
+            case "number":
+                return numbers.parse_numbers(values, mark)
+            case "date":
+                return dates.parse_dates(values, bool(self.column.day_first))
+            case "category":
+                return categories.encoded(values)
+            case "key":
+                return categories.parse_keys(values, mark)
+        return values
+
+
+def first_rows(batches: Iterable[Batch], count: int | None) -> Iterator[Batch]:
+    for batch in batches:
+        if count is not None and (count := count - row_count(batch)) <= 0:
+            yield {name: values[: count or None] for name, values in batch.items()}
+            return
+        yield batch
+
+
+def joined(parts: list[Any]) -> Values:
+    """One column from its parts, end to end."""
+    if len(parts) == 1:
+        return parts[0]
+    if isinstance(parts[0], np.ndarray):
+        return np.concatenate(parts)
+    if isinstance(parts[0], pd.Categorical):
+        return pd.api.types.union_categoricals(parts, sort_categories=True)
+    if len({part.type for part in parts}) > 1:
+        parts = [pc.cast(part, pa.string()) for part in parts]
+    return pa.chunked_array([chunk for part in parts for chunk in part.chunks])
+
+
+def _count_filled(values: pa.Array) -> int:
+    """How many values are not blank; once there are enough, the count may stop."""
+    for part in (values[: 2 * _ENOUGH_TO_TELL], values):
+        count = cells.filled(cells.trimmed(part) if cells.is_text(part) else part).sum()
+        if count >= _ENOUGH_TO_TELL:
+            break
+    return int(count)

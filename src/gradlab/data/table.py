@@ -1,0 +1,23 @@
+"""A dataset between ingest and split."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from gradlab.data.recipe import Recipe
+from gradlab.stages.record import Record
+
+
+@dataclass
+class Table:
+    # Indexed by row id. Holds the features (numbers with NaN for blanks, or categories), the
+    # float64 target, and the columns that later stages asked for, under the names they used.
+    frame: pd.DataFrame
+    target: str
+    features: list[str]
+    held_out: np.ndarray | None  # True for the rows of test_path
+    twins: np.ndarray | None  # equal for identical source rows; None when all differ
+    recipe: Recipe
+    record: Record
+    for_rules: list[str] = field(default_factory=list)  # columns that only cleaning needs

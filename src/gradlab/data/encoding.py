@@ -103,11 +103,11 @@ class Encoder:
                 categories=codes, handle_unknown="ignore", sparse_output=self.is_sparse
             )
             categories.append(("one_hot", one_hot))
-        n_numbers = len(self.numbers)
+        positions, n_numbers = list(range(len(self.columns))), len(self.numbers)
         return ColumnTransformer(
             [
-                ("numbers", Pipeline(numbers), slice(0, n_numbers)),
-                ("categories", Pipeline(categories), slice(n_numbers, len(self.columns))),
+                ("numbers", Pipeline(numbers), positions[:n_numbers]),
+                ("categories", Pipeline(categories), positions[n_numbers:]),
             ],
             sparse_threshold=float(self.is_sparse),
         )

@@ -1,0 +1,19 @@
+# One trial. Override any key on the command line: gradlab train model=sgd model.l2_penalty=0.1
+defaults:
+  - _self_
+  - dataset: transactions
+  - preprocessing: standard  # unless the model asks for another
+  - split: random
+  - model: boosting
+  - experiment: null
+  - hydra: quiet
+  - override hydra/sweeper: gradlab
+
+seed: 0                   # for the split, and for models that draw random numbers
+objective: auto           # ranks trials: val_rmse, or val_log_rmse for a log target
+accuracy_tolerance: 0.15  # a prediction is accurate within this share of the actual value
+
+mlflow_experiment: gradlab  # where the runs go
+force: false                # true starts a new sweep rather than resuming the same one
+workers: null               # processes in a sweep; null is one for each core that memory allows
+cache_gb: 10                # size limit of the stage cache; 0 turns it off

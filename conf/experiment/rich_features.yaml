@@ -1,0 +1,10 @@
+# @package _global_
+# gradlab train experiment=rich_features dataset.path=DIR
+# The transaction study's five features beside a richer set, on the same rows and three seeds.
+hydra:
+  mode: MULTIRUN
+  sweeper:
+    params:
+      dataset: transactions,transactions_rich
+      model: batch_gd,sgd,normal_equation,boosting
+      seed: 0,1,2

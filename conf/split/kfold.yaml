@@ -1,0 +1,11 @@
+# @package _global_
+# One trial for each fold, which the verdict aggregates. All folds have the same test rows.
+split:
+  name: kfold
+  folds: 5
+  fold: null    # run only this one, counted from 0
+  test: 0.15    # share of the rows that is in no fold; may be 0
+  column: null  # rows with the same value here stay in one fold
+
+hydra:
+  mode: MULTIRUN

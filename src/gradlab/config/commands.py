@@ -1,0 +1,63 @@
+"""The settings of every command but `train`. conf/<command>.yaml explains each key."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from gradlab.config.typed import Settings
+
+Count = Annotated[int, Meta(ge=1)]
+Positive = Annotated[float, Meta(gt=0)]
+
+
+class Compare(Settings):
+    sweep: str
+    runs: list[str]
+    objective: str
+    level: Annotated[float, Meta(ge=0.5, le=0.995)]
+    output: str | None
+
+
+class Predict(Settings):
+    run: str
+    input: str
+    output: str | None
+    explain: Count | None
+
+    def __post_init__(self) -> None:
+        if self.output is None and self.explain is None:
+            raise ValueError("Set output=FILE for all predictions, or explain=ROW for one.")
+
+
+class Reproduce(Settings):
+    run: str
+    path: str | None
+    test_path: str | None
+
+
+class Register(Settings):
+    run: str
+    name: str
+    alias: str | None
+    at_most: dict[str, float]
+    at_least: dict[str, float]
+    beat_baseline: bool
+
+
+class Descent(Settings):
+    learning_rates: Annotated[list[Positive], Meta(min_length=1, max_length=16)]
+    start: Annotated[float, Meta(ge=-1e6, le=1e6)]
+    max_steps: Annotated[int, Meta(ge=1, le=100_000)]
+    min_step: Positive
+    mlflow_experiment: str
+
+
+class Generate(Settings):
+    kind: Literal["transactions", "synthetic", "diabetes"]
+    rows: Count | None
+    seed: Annotated[int, Meta(ge=0)]
+    output: str
+
+
+class Ui(Settings):
+    port: Annotated[int, Meta(ge=1, le=65535)]

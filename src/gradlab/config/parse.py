@@ -1,0 +1,30 @@
+"""From composed settings to a checked `Config`, before any work starts."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from gradlab.config.estimators import build_estimator, parameter_names
+from gradlab.config.schema import Config, Options
+from gradlab.config.typed import typed
+
+MODEL_IDENTITY = ("name", "_target_")
+
+
+def parse_options(settings: Mapping[Any, Any]) -> Options:
+    return typed({key: settings.get(key) for key in Options.__struct_fields__}, Options)
+
+
+def parse_config(settings: dict[str, Any]) -> Config:
+    trial = {key: value for key, value in settings.items() if key not in Options.__struct_fields__}
+    model = trial["model"]
+    params = {key: value for key, value in model.items() if key not in MODEL_IDENTITY}
+    trial["model"] = {key: model[key] for key in MODEL_IDENTITY if key in model}
+    if trial.get("objective") == "auto":
+        trial["objective"] = "val_log_rmse" if trial["dataset"].get("log_target") else "val_rmse"
+    trial["model"]["params"] = params
+
+    config = typed(trial, Config)
+    if "random_state" in parameter_names(config.model.target):
+        config.model.params.setdefault("random_state", config.seed)
+    build_estimator(config.model)
+    return config

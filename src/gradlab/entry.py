@@ -1,0 +1,70 @@
+"""Starts a pipeline under Hydra, and turns what a user can mend into one line."""
+
+import gc
+import os
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import chdir, contextmanager
+from pathlib import Path
+from typing import Any, NoReturn, TypeVar
+
+import hydra
+from hydra.errors import HydraException
+from omegaconf import DictConfig
+from omegaconf.errors import OmegaConfBaseException
+
+from gradlab.config.hydra_errors import explain
+from gradlab.config.overrides import for_hydra
+from gradlab.config.typed import plain, typed
+from gradlab.errors import UserError, without_passwords
+from gradlab.paths import CONF, USER_CONF
+
+T = TypeVar("T")
+
+
+def run_command(config_name: str, schema: type[T], command: Callable[[T], None]) -> None:
+    """Call `command` with the checked settings of conf/<config_name>.yaml."""
+    root = Path.cwd()
+
+    def task(config: DictConfig) -> None:
+        with chdir(root):  # undoes hydra.job.chdir
+            command(typed(plain(config), schema))
+
+    with calm_exit():
+        run_hydra(config_name, task)
+
+
+def run_hydra(config_name: str, task: Callable[[DictConfig], Any]) -> None:
+    # Importing the scientific stack makes millions of objects and no garbage; at the default
+    # threshold, looking for it takes a sixth of a short run.
+    gc.set_threshold(500_000)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises, rather than printing its own way
+    sys.argv[1:] = for_hydra(sys.argv[1:])
+    if USER_CONF.is_dir() and not USER_CONF.samefile(CONF):
+        sys.argv.insert(1, f"--config-dir={USER_CONF}")
+    hydra.main(str(CONF), config_name, version_base="1.3")(task)()
+
+
+@contextmanager
+def calm_exit() -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:
+        _fail(str(error))
+    except (HydraException, OmegaConfBaseException) as error:
+        _fail(explain(error))
+    except OSError as error:
+        _fail(f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}.")
+    except MemoryError:
+        _fail("Out of memory. Use fewer rows (dataset.max_rows) or fewer columns.")
+    except KeyboardInterrupt:
+        print("\nInterrupted.", file=sys.stderr)
+        sys.exit(130)
+    finally:
+        gc.freeze()  # spares the interpreter a last search for garbage on its way out
+
+
+def _fail(message: str) -> NoReturn:
+    sys.exit(f"error: {without_passwords(message)}")

@@ -1,0 +1,34 @@
+"""One trial's result, for a terminal."""
+
+from collections.abc import Mapping, Sequence
+
+_OUTCOMES = {
+    "converged": "converged",
+    "stopped_early": "stopped early",
+    "capped": "ran to its cap",
+}
+_SCORES = ("rmse", "mae", "r2", "accuracy", "log_rmse", "log_mae", "log_r2")
+
+
+def trial_text(
+    run_id: str, name: str, outcome: str, metrics: Mapping[str, float], notes: Sequence[str]
+) -> str:
+    headline = f"{name} (run {run_id[:8]})"
+    if "steps" in metrics:
+        steps, best = int(metrics["steps"]), int(metrics["best_step"])
+        headline += f" {_OUTCOMES[outcome]} after {steps:,} steps"
+        headline += f", keeping step {best:,}" if best != steps else ""
+
+    scores = [score for score in _SCORES if f"train_{score}" in metrics]
+    lines = ["     " + "".join(f"{score:>11}" for score in ("rows", *scores))]
+    for split in ("train", "val", "test"):
+        if f"{split}_rows" in metrics:
+            cells = (_number(metrics.get(f"{split}_{score}")) for score in scores)
+            lines.append(f"{split:<5}{int(metrics[f'{split}_rows']):>11,}{''.join(cells)}")
+    return "\n".join([*(f"Note: {note}" for note in notes), f"{headline}", "", *lines, ""])
+
+
+def _number(value: float | None) -> str:
+    if value is None:
+        return f"{'-':>11}"
+    return f"{value:>11.4f}" if 1e-3 <= abs(value) < 1e3 else f"{value:>11.5g}"

@@ -1,0 +1,102 @@
+"""The stored form of a model: a zip of JSON and arrays, which loads without running any of it.
+
+    model.json     the format version, the estimator's kind and parameters, and the encoder
+    estimator/     its fitted state as .npy arrays, or for a foreign regressor as one skops file
+    recipe/        how raw rows are parsed and joined
+"""
+
+import io
+import json
+import zlib
+from dataclasses import asdict
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+from zipfile import BadZipFile, ZipFile
+
+import numpy as np
+
+from gradlab.data.encoding import Encoder
+from gradlab.data.recipe import Recipe
+from gradlab.errors import UserError
+from gradlab.models.foreign import dump_estimator, load_estimator
+from gradlab.serving.model import Model
+
+FORMAT_VERSION = 1
+FILE_NAME = "model.gradlab"
+
+# A file names its estimator's kind, and only these classes are ever made from that name.
+_CLASSES = {
+    "batch_gd": "gradlab.models.linear.batch:BatchGDRegressor",
+    "sgd": "gradlab.models.linear.stochastic:StochasticGDRegressor",
+    "normal_equation": "gradlab.models.linear.normal_equation:NormalEquationRegressor",
+    "boosting": "gradlab.models.trees.estimators:BoostingRegressor",
+    "tree": "gradlab.models.trees.estimators:TreeRegressor",
+    "mean": "gradlab.models.mean:MeanRegressor",
+    "sklearn_ridge": "gradlab.models.peers.ridge:RidgeRegressor",
+    "sklearn_hist_gb": "gradlab.models.peers.hist_gb:HistGBRegressor",
+    "lightgbm": "gradlab.models.peers.lightgbm:LightGBMRegressor",
+    "xgboost": "gradlab.models.peers.xgboost:XGBoostRegressor",
+    "catboost": "gradlab.models.peers.catboost:CatBoostRegressor",
+}
+_KINDS = {path: kind for kind, path in _CLASSES.items()}
+
+
+def pack(model: Model) -> bytes:
+    estimator = model.estimator
+    kind = _KINDS.get(f"{type(estimator).__module__}:{type(estimator).__name__}", "foreign")
+    manifest = {
+        "format_version": FORMAT_VERSION,
+        "kind": kind,
+        "params": {} if kind == "foreign" else estimator.get_params(deep=False),
+        "log_target": model.log_target,
+        "encoder": asdict(model.encoder),
+    }
+    buffer = io.BytesIO()
+    with ZipFile(buffer, "w") as archive:
+        archive.writestr("model.json", json.dumps(manifest))
+        for name, content in model.recipe.to_files().items():
+            archive.writestr(f"recipe/{name}", content)
+        if kind == "foreign":
+            archive.writestr("estimator/foreign.skops", dump_estimator(estimator))
+        else:
+            for name, array in estimator.to_arrays().items():
+                with archive.open(f"estimator/{name}.npy", "w") as file:
+                    np.save(file, array, allow_pickle=False)
+    return buffer.getvalue()
+
+
+def unpack(path: Path) -> Model:
+    try:
+        with ZipFile(path) as archive:  # reading checks each member's CRC
+            files = {name: archive.read(name) for name in archive.namelist()}
+        manifest = json.loads(files["model.json"])
+        if manifest["format_version"] > FORMAT_VERSION:
+            raise UserError(
+                f"The model has format version {manifest['format_version']}, and this gradlab reads"
+                f" up to {FORMAT_VERSION}. Upgrade gradlab to use it."
+            )
+        return Model(
+            Recipe.from_files(_under("recipe/", files)),
+            Encoder(**manifest["encoder"]),
+            _estimator(manifest, _under("estimator/", files)),
+            manifest["log_target"],
+        )
+    except ImportError as error:
+        raise UserError(str(error)) from error
+    except (BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError) as error:
+        raise UserError(f"The model file {path} is damaged or not allowed: {error}") from error
+
+
+def _estimator(manifest: dict[str, Any], files: dict[str, bytes]) -> Any:
+    if manifest["kind"] == "foreign":
+        return load_estimator(files["foreign.skops"])
+    arrays = {
+        name.removesuffix(".npy"): np.load(io.BytesIO(content), allow_pickle=False)
+        for name, content in files.items()
+    }
+    return resolve_name(_CLASSES[manifest["kind"]])(**manifest["params"]).restore(arrays)
+
+
+def _under(folder: str, files: dict[str, bytes]) -> dict[str, bytes]:
+    return {name.removeprefix(folder): files[name] for name in files if name.startswith(folder)}

@@ -1,0 +1,36 @@
+"""The part of gradlab that loads a model, as a wheel to store beside it.
+
+A model's requirements then name this file. gradlab is on no index, where its name could be anyone's.
+"""
+
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from wheel.wheelfile import WheelFile
+
+from gradlab.paths import PACKAGE
+
+_NEEDED = ("__init__.py", "errors.py", "data/**/*.py", "models/**/*.py", "serving/*.py")
+
+
+@cache
+def loader_wheel() -> tuple[str, bytes]:
+    """The wheel's file name and content."""
+    version = metadata.version("gradlab")
+    name = f"gradlab-{version}-py3-none-any.whl"
+    with TemporaryDirectory() as folder:
+        path = Path(folder, name)
+        with WheelFile(path, "w") as wheel:
+            for file in sorted(file for pattern in _NEEDED for file in PACKAGE.glob(pattern)):
+                wheel.writestr(file.relative_to(PACKAGE.parent).as_posix(), file.read_bytes())
+            wheel.writestr(
+                f"{wheel.dist_info_path}/METADATA",
+                f"Metadata-Version: 2.1\nName: gradlab\nVersion: {version}\n",
+            )
+            wheel.writestr(
+                f"{wheel.dist_info_path}/WHEEL",
+                "Wheel-Version: 1.0\nGenerator: gradlab\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+            )
+        return name, path.read_bytes()

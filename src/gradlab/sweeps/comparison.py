@@ -1,0 +1,82 @@
+"""`gradlab compare`: the verdict on trials that are already logged."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from gradlab.config.commands import Compare
+from gradlab.config.schema import check_objective
+from gradlab.errors import UserError
+from gradlab.reports.leaderboard import verdict_text
+from gradlab.sweeps.conclusion import (
+    notes_of,
+    report_files,
+    swept_settings,
+    verdict_on,
+    where_to_look,
+    with_notes,
+)
+from gradlab.tracking.lookup import find_sweep, find_trial, trials_of
+from gradlab.tracking.store import open_store
+from gradlab.tracking.trials import LoggedTrial
+
+
+def compare(request: Compare) -> None:
+    store = open_store()
+    if request.runs:
+        sweep = None
+        found = (find_trial(store, reference) for reference in request.runs)
+        trials = list({trial.id: trial for trial in found}.values())
+        settings = _differences(trials)
+    else:
+        sweep = find_sweep(store, request.sweep)
+        trials = trials_of(store, sweep.info.run_id)
+        settings = swept_settings(trials)
+    if not trials:
+        raise UserError("That sweep has no trials. Run its command again to resume it.")
+
+    verdict = verdict_on(trials, settings, _objective(request, trials), request.level)
+    notes = notes_of(trials)
+    is_concluded = sweep is not None and "gradlab.trials" in sweep.data.tags
+    if sweep and not is_concluded:
+        notes.append("This sweep has not finished, so some of its trials are missing.")
+    print(with_notes(verdict_text(verdict), notes))
+
+    if request.output:
+        folder = Path(request.output).expanduser()
+        folder.mkdir(parents=True, exist_ok=True)
+        title = sweep.info.run_name if sweep else f"{len(trials)} runs"
+        for name, content in report_files(verdict, title, notes).items():
+            (folder / name).write_bytes(content)
+        print(f"\nReport: {folder / 'report.html'}")
+    elif sweep and is_concluded:
+        print(where_to_look(store, sweep))
+
+
+def _objective(request: Compare, trials: Sequence[LoggedTrial]) -> str:
+    theirs = {trial.params["objective"] for trial in trials}
+    objective = request.objective
+    if objective == "auto":
+        objective = theirs.pop() if len(theirs) == 1 else "val_rmse"
+    try:
+        check_objective(objective, all(one.params["dataset.log_target"] == "true" for one in trials))
+    except ValueError as error:
+        raise UserError(str(error)) from None
+    return objective
+
+
+def _differences(trials: Sequence[LoggedTrial]) -> list[dict[str, str]]:
+    """The settings that tell runs apart, leaving out those that just follow from a group's choice."""
+    settings = [trial.settings_as_typed() for trial in trials]
+    ignored = {"objective", "model._target_", "model.random_state"}
+
+    def varies(key: str) -> bool:
+        group = f"{key.partition('.')[0]}.name"
+        by_choice: dict[str | None, set[str]] = {}
+        for one in settings:
+            choice = None if key == group else one.get(group)
+            by_choice.setdefault(choice, set()).add(one.get(key, ""))
+        return any(len(values) > 1 for values in by_choice.values())
+
+    keys = dict.fromkeys(key for one in settings for key in one if key not in ignored)
+    varied = list(filter(varies, keys))
+    return [{key.removesuffix(".name"): one[key] for key in varied if key in one} for one in settings]

@@ -1,0 +1,94 @@
+"""From logged trials to a verdict, which is printed and kept with the sweep."""
+
+import json
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from gradlab.config.schema import lower_is_better
+from gradlab.errors import UserError
+from gradlab.reports.leaderboard import verdict_csv, verdict_text
+from gradlab.reports.verdict import Verdict
+from gradlab.stages.record import Record
+from gradlab.sweeps.verdict import Trial, judge
+from gradlab.tracking.runs import write_record
+from gradlab.tracking.store import Store, local_folder
+from gradlab.tracking.trials import LoggedTrial
+from gradlab.tracking.views import how_to_open, runs_link, save_view
+
+if TYPE_CHECKING:
+    from mlflow.entities import Run
+
+# The param that shows the choice made in each config group.
+_PARAM_OF_GROUP = {name: f"{name}.name" for name in ("dataset", "preprocessing", "split", "model")}
+
+
+def conclude(store: Store, sweep: "Run", trials: Sequence[LoggedTrial]) -> None:
+    objective = trials[0].params["objective"]
+    verdict = verdict_on(trials, swept_settings(trials), objective)
+    notes = notes_of(trials)
+    print(with_notes(verdict_text(verdict), notes), flush=True)
+
+    tags = {"gradlab.trials": str(len(trials)), "gradlab.recommended": verdict.recommended_run_id or ""}
+    record = Record(tags=tags, notes=notes + verdict.findings)
+    record.files = report_files(verdict, sweep.info.run_name, notes)
+    write_record(store, sweep, record)
+    sweep.data.tags.update(tags)
+    columns = [_PARAM_OF_GROUP.get(key, key) for key in verdict.varied]
+    save_view(store, sweep, columns, objective, lower_is_better(objective))
+    print(where_to_look(store, sweep))
+
+
+def verdict_on(
+    trials: Sequence[LoggedTrial], settings: list[dict[str, str]], objective: str, level: float = 0.95
+) -> Verdict:
+    plain_trials = [
+        Trial(
+            run_id=trial.id,
+            name=trial.name,
+            settings=its_settings,
+            model=trial.params["model.name"],
+            outcome=trial.outcome,
+            message=trial.message,
+            metrics=trial.metrics,
+            curves=trial.curves(),
+            errors=trial.errors(),
+            data=trial.tags.get("gradlab.data", ""),
+        )
+        for trial, its_settings in zip(trials, settings, strict=True)
+    ]
+    return judge(plain_trials, objective, level)
+
+
+def swept_settings(trials: Sequence[LoggedTrial]) -> list[dict[str, str]]:
+    return [json.loads(trial.tags["gradlab.swept"]) for trial in trials]
+
+
+def notes_of(trials: Sequence[LoggedTrial]) -> list[str]:
+    """Each caveat about the data, once."""
+    by_text = {trial.tags.get("mlflow.note.content"): trial for trial in trials}
+    by_text.pop(None, None)
+    return list(dict.fromkeys(note for trial in by_text.values() for note in trial.notes()))
+
+
+def with_notes(text: str, notes: Sequence[str]) -> str:
+    return "".join(f"Note: {note}\n" for note in notes) + ("\n" if notes else "") + text.rstrip()
+
+
+def report_files(verdict: Verdict, title: str, notes: list[str]) -> dict[str, bytes]:
+    from gradlab.reports.page import verdict_html  # draws, which a printed verdict need not wait for
+
+    return {
+        "report.html": verdict_html(verdict, title, notes).encode(),
+        "leaderboard.csv": verdict_csv(verdict).encode(),
+    }
+
+
+def where_to_look(store: Store, sweep: "Run") -> str:
+    folder = local_folder(sweep)
+    report = folder / "report.html" if folder else f"report.html in run {sweep.info.run_id}"
+    return f"\nReport: {report}\n{how_to_open(store, runs_link(store, sweep))}"
+
+
+def raise_if_any_failed(trials: Sequence[LoggedTrial]) -> None:
+    if failed := sum(trial.outcome == "failed" for trial in trials):
+        raise UserError(f"{failed} of {len(trials)} trials failed.")

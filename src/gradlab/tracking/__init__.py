@@ -1,0 +1,12 @@
+"""The only code that imports MLflow."""
+
+import os
+
+# MLflow reads these as it is imported. The first two stop it from calling home.
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+os.environ["MLFLOW_MODEL_CATALOG_URI"] = ""
+# Its own log repeats what its exceptions say, with tracebacks and whole URLs.
+os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "CRITICAL")
+os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
+# Half a minute of retries rides out a server's restart; the default waits four minutes.
+os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "4")

@@ -1,0 +1,103 @@
+"""Starts and ends runs, and writes records to them."""
+
+import getpass
+import math
+import os
+import re
+import socket
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import psutil
+from mlflow.entities import Metric, Param, Run, RunTag
+
+from gradlab.errors import UserError, without_passwords
+from gradlab.provenance import code_version, git_commit
+from gradlab.stages.record import Record
+from gradlab.tracking.store import Store, plain_errors
+
+# The layout of a run's tags and files. Later versions of gradlab read all earlier ones.
+RUN_FORMAT = 1
+
+
+@plain_errors()
+def start_run(store: Store, experiment_id: str, name: str, tags: dict[str, str]) -> Run:
+    origin = {
+        "gradlab.format": str(RUN_FORMAT),
+        "gradlab.code": code_version(),
+        "gradlab.process": this_process(),
+        "mlflow.user": getpass.getuser(),
+        "mlflow.source.name": "gradlab",
+    }
+    if commit := git_commit():
+        origin["mlflow.source.git.commit"] = commit
+    return store.client.create_run(experiment_id, tags=origin | tags, run_name=name[:250])
+
+
+@contextmanager
+def ending(store: Store, run: Run, status: str = "FINISHED") -> Iterator[None]:
+    """Gives the run its status last of all, so that a FINISHED run is always a whole one."""
+    try:
+        yield
+    except BaseException as error:
+        with suppress(Exception):  # the store may be the very thing that failed
+            failure = "FAILED" if isinstance(error, Exception) else "KILLED"
+            store.client.set_terminated(run.info.run_id, failure)
+        raise
+    with plain_errors():
+        store.client.set_terminated(run.info.run_id, status)
+
+
+@plain_errors()
+def write_record(store: Store, run: Run, record: Record) -> None:
+    now = int(time.time() * 1000)
+    points = [(key, value, 0) for key, value in record.metrics.items()]
+    for key, (steps, values) in record.histories.items():
+        points += [(key, value, step) for step, value in zip(steps, values, strict=True)]
+    tags = dict(record.tags)
+    if record.notes:  # the UI shows this tag as the run's description, in Markdown
+        tags["mlflow.note.content"] = "\n\n".join(map(_literal, record.notes))
+    store.write_files(run, record.files)
+    store.client.log_batch(
+        run.info.run_id,
+        metrics=[
+            Metric(_safe(key), float(value), now, int(step))
+            for key, value, step in points
+            if math.isfinite(value)
+        ],
+        params=[Param(_safe(key), _short(value)) for key, value in record.params.items()],
+        tags=[RunTag(key, _short(value)) for key, value in tags.items()],
+    )
+
+
+def this_process() -> str:
+    return f"{os.getpid()}@{socket.gethostname()}"
+
+
+@plain_errors()
+def close_abandoned_runs(store: Store) -> None:
+    """Mark as KILLED what a process on this machine left RUNNING when it died."""
+    for run in store.search("attributes.status = 'RUNNING'"):
+        pid, _, host = run.data.tags.get("gradlab.process", "").partition("@")
+        if host == socket.gethostname() and not psutil.pid_exists(int(pid)):
+            store.client.set_terminated(run.info.run_id, "KILLED")
+
+
+def check_format(run: Run) -> Run:
+    if int(run.data.tags.get("gradlab.format", 0)) > RUN_FORMAT:
+        raise UserError(f"Run {run.info.run_id} was stored by a newer gradlab. Upgrade to open it.")
+    return run
+
+
+def _safe(key: str) -> str:
+    """One key with a character that MLflow refuses would fail its whole batch."""
+    return re.sub(r"[^\w /.:-]", "_", key)[:250]
+
+
+def _short(value: str) -> str:
+    return without_passwords(value)[:6000]
+
+
+def _literal(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>!#|~&])", r"\\\1", text)

@@ -7,4 +7,4 @@ n_iterations: 200  # the most epochs
 tol: 1.0e-5  # the least fall in validation loss that counts, as a share of the mean predictor's loss
 patience: 10  # stop after this many epochs without such a fall; null runs every epoch
 batch_size: 1  # rows in one update
-schedule: auto  # constant, or decaying (rate / k in epoch k); auto decays only the automatic rate
+schedule: auto  # constant; decaying (rate / (1 + k/4) after k epochs); auto decays only the auto rate

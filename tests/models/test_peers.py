@@ -56,7 +56,8 @@ def test_history_is_in_our_units_and_stops_by_our_rule(booster, tmp_path, monkey
     assert half_mse(model, DATA.X_val, DATA.y_val) == pytest.approx(val_loss.min(), rel=1e-4)
     assert model.score(DATA.X_val, DATA.y_val) > 0.4
     if booster is not HistGBRegressor:
-        assert model.feature_importances_.argmax() == 0
+        price, size, _, blank = model.feature_importances_
+        assert price > size > blank == 0
     assert capfd.readouterr() == ("", "")
     assert not list(tmp_path.iterdir())
 

@@ -25,7 +25,7 @@ _TRUSTED = [f"{module}.{name}" for module, names in _TRUSTED_BY_MODULE.items() f
 
 
 def dump_estimator(estimator: Any) -> bytes:
-    """ValueError for one that `load_estimator` would refuse, so that this shows when it is fitted."""
+    """ValueError for one that `load_estimator` would refuse: better now than when it is needed."""
     import skops.io  # it imports all of scikit-learn
 
     try:

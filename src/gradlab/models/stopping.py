@@ -1,10 +1,12 @@
 """The one early-stopping rule of every model that learns step by step."""
 
+from contextlib import suppress
+
 import numpy as np
 from numba import njit
 
 
-@njit(cache=True, nogil=True)
+@njit(nogil=True)
 def stopping_point(
     val_loss: np.ndarray, min_gain: float, patience: int | None
 ) -> tuple[int, int | None]:
@@ -26,3 +28,7 @@ def stopping_point(
             stop = step
             break
     return best, stop
+
+
+with suppress(RuntimeError):  # no folder can be written to
+    stopping_point.enable_caching()

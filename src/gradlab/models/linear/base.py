@@ -125,7 +125,7 @@ class LinearSolver(LinearModel):
             vars(estimator).update({k: v for k, v in vars(first).items() if k.endswith("_in_")})
         with serial_blas() as n_threads:
             prepared = prepared or cls._measure(data, n_threads)
-            return cls._solve(estimators, data, prepared, n_threads, on_progress or _ignore)
+            return cls._solve(estimators, data, prepared, on_progress or _ignore)
 
     @classmethod
     def _solve(
@@ -133,7 +133,6 @@ class LinearSolver(LinearModel):
         estimators: Sequence[Self],
         data: TrainingData,
         prepared: Prepared,
-        n_threads: int,
         on_progress: OnProgress,
     ) -> list[Self | DivergenceError]:
         raise NotImplementedError

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from numba import njit
 
+from gradlab.models.linear.compiled import kernel
 from gradlab.models.linear.descent import Descent, Path, Walker
+from gradlab.models.linear.simd import padded
 from gradlab.models.linear.surface import (
     Surface,
     covariance_times,
@@ -48,8 +49,8 @@ class _BatchWalker(Walker):
         stretches = []
         for path in paths:
             points = np.empty((n_steps + 1, len(path.point)))
-            products = np.empty((n_steps + 1, len(path.product)))
-            points[0], products[0] = path.point, path.product
+            products = padded(np.broadcast_to(path.product, (n_steps + 1, len(path.product))))
+            points[0] = path.point
             settings = (path.rate, path.column_rates, path.l2_penalty, path.centred)
             _descend(self.train, *settings, points, products)
             path.point, path.product = points[-1], products[-1]
@@ -57,7 +58,7 @@ class _BatchWalker(Walker):
         return stretches
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _descend(
     surface: Surface,
     rate: float,

@@ -41,8 +41,8 @@ class Walker:
 
     flat_slope: ClassVar[float]  # in standard deviations of the target
 
-    def __init__(self, data: TrainingData, train: Surface, n_threads: int) -> None:
-        self.data, self.train, self.n_threads = data, train, n_threads
+    def __init__(self, data: TrainingData, train: Surface) -> None:
+        self.data, self.train = data, train
 
     @property
     def step_work(self) -> int:
@@ -93,11 +93,10 @@ class Descent(LinearSolver):
         estimators: Sequence[Self],
         data: TrainingData,
         prepared: Prepared,
-        n_threads: int,
         on_progress: OnProgress,
     ) -> list[Self | DivergenceError]:
         moments, val_moments = prepared
-        walker = cls._walker(data, surface_of(moments, data.X), n_threads)
+        walker = cls._walker(data, surface_of(moments, data.X))
         paths: dict[Hashable, Path] = {}
         places = []
         for estimator in estimators:

@@ -65,9 +65,8 @@ def shifted(X: Any, origin: np.ndarray) -> Any:
 def _origin(X: Any) -> np.ndarray:
     """One of its own values for each column that keeps far from zero, and zero for the rest."""
     sample = X[np.linspace(0, X.shape[0] - 1, 17).astype(int)]
-    sample = np.sort(sample.toarray() if sparse.issparse(sample) else sample, axis=0)
-    median = sample[8].astype(np.float64)
-    return np.where(np.abs(median) > 4 * (sample[-1] - sample[0]), median, 0.0)
+    sample = sample.toarray() if sparse.issparse(sample) else sample.astype(np.float64)
+    return np.where(np.abs(sample[0]) > 4 * np.ptp(sample, axis=0), sample[0], 0.0)
 
 
 def _gram_is_compact(X: Any) -> bool:

@@ -27,7 +27,6 @@ class NormalEquationRegressor(LinearSolver):
         estimators: Sequence[Self],
         data: TrainingData,
         prepared: Prepared,
-        n_threads: int,
         on_progress: OnProgress,
     ) -> list[Self | DivergenceError]:
         for done, estimator in enumerate(estimators, start=1):

@@ -4,14 +4,12 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from llvmlite import ir
 from numba import types, uint64
-from numba.extending import intrinsic, overload
+from numba.extending import overload
 from scipy import sparse
 
-# Sums may be regrouped into vector lanes. The grouping depends on the width alone, so results
-# repeat; and unlike full fastmath, this keeps infinities and NaN meaningful.
-_VECTORISED = {"fastmath": {"reassoc", "contract"}, "forceinline": True, "_nrt": False}
+from gradlab.models.linear.compiled import INLINE
+from gradlab.models.linear.simd import LINE, load, prefetch, store, total
 
 
 class SparseRows(NamedTuple):
@@ -43,41 +41,53 @@ def row_dot(rows: Rows, row: int, vectors: np.ndarray, which: int) -> float:
     raise TypeError("row_dot runs only inside a kernel")
 
 
-def row_add(rows: Rows, row: int, factor: float, vectors: np.ndarray, which: int) -> None:
-    """vectors[which] += factor · rows[row]"""
+def row_add(
+    rows: Rows, row: int, factor: float, vectors: np.ndarray, which: int, upcoming: int
+) -> None:
+    """vectors[which] += factor · rows[row], for `padded` vectors, while fetching rows[upcoming]."""
     raise TypeError("row_add runs only inside a kernel")
 
 
-def row_prefetch(rows: Rows, row: int) -> None:
-    """Start loading a row that will be needed soon."""
+def row_prefetch(rows: Rows, later: int, soon: int) -> None:
+    """Start to fetch two rows. A sparse row takes both turns: first to find it, then to load it."""
     raise TypeError("row_prefetch runs only inside a kernel")
 
 
-@overload(row_dot, jit_options=_VECTORISED, strict=False)
+@overload(row_dot, jit_options=INLINE, strict=False)
 def _row_dot(rows: Any, row: Any, vectors: Any, which: Any) -> Callable:
     def dense(rows: np.ndarray, row: int, vectors: np.ndarray, which: int) -> float:
-        total = 0.0
-        for column in range(uint64(rows.shape[1])):
-            total += rows[uint64(row), column] * vectors[uint64(which), column]
-        return total
+        width = rows.shape[1]
+        x, w, last = row * width, which * vectors.shape[1], (width - 1) // LINE * LINE
+        # Four sums take turns, so that none waits for its last addition.
+        a = b = c = load(rows, 0, 0)
+        d = load(rows, x + last, width - last) * load(vectors, w + last, width - last)
+        for at in range(0, last, LINE):
+            a, b, c, d = b, c, d, a + load(rows, x + at, LINE) * load(vectors, w + at, LINE)
+        return total((a + b) + (c + d))
 
     def compressed(rows: SparseRows, row: int, vectors: np.ndarray, which: int) -> float:
-        total = 0.0
+        result = 0.0
         for entry in range(rows.starts[uint64(row)], rows.starts[uint64(row + 1)]):
-            total += rows.values[entry] * vectors[uint64(which), rows.columns[entry]]
-        return total
+            result += rows.values[entry] * vectors[uint64(which), rows.columns[entry]]
+        return result
 
     return dense if isinstance(rows, types.Array) else compressed
 
 
-@overload(row_add, jit_options=_VECTORISED, strict=False)
-def _row_add(rows: Any, row: Any, factor: Any, vectors: Any, which: Any) -> Callable:
-    def dense(rows: np.ndarray, row: int, factor: float, vectors: np.ndarray, which: int) -> None:
-        for column in range(uint64(rows.shape[1])):
-            vectors[uint64(which), column] += factor * rows[uint64(row), column]
+@overload(row_add, jit_options=INLINE, strict=False)
+def _row_add(rows: Any, row: Any, factor: Any, vectors: Any, which: Any, upcoming: Any) -> Callable:
+    def dense(
+        rows: np.ndarray, row: int, factor: float, vectors: np.ndarray, which: int, upcoming: int
+    ) -> None:
+        width = rows.shape[1]
+        x, w = row * width, which * vectors.shape[1]
+        for at in range(0, width, LINE):
+            prefetch(rows, upcoming * width + at)
+            change = load(rows, x + at, width - at) * factor
+            store(vectors, w + at, load(vectors, w + at, LINE) + change)
 
     def compressed(
-        rows: SparseRows, row: int, factor: float, vectors: np.ndarray, which: int
+        rows: SparseRows, row: int, factor: float, vectors: np.ndarray, which: int, upcoming: int
     ) -> None:
         for entry in range(rows.starts[uint64(row)], rows.starts[uint64(row + 1)]):
             vectors[uint64(which), rows.columns[entry]] += factor * rows.values[entry]
@@ -85,31 +95,17 @@ def _row_add(rows: Any, row: Any, factor: Any, vectors: Any, which: Any) -> Call
     return dense if isinstance(rows, types.Array) else compressed
 
 
-@overload(row_prefetch, jit_options=_VECTORISED, strict=False)
-def _row_prefetch(rows: Any, row: Any) -> Callable:
-    def dense(rows: np.ndarray, row: int) -> None:
+@overload(row_prefetch, jit_options=INLINE, strict=False)
+def _row_prefetch(rows: Any, later: Any, soon: Any) -> Callable:
+    def dense(rows: np.ndarray, later: int, soon: int) -> None:
         width = rows.shape[1]
-        for column in range(0, min(width, 128), 8):  # the hardware follows a longer row itself
-            prefetch(rows, row * width + column)
-        prefetch(rows, row * width + width - 1)
+        for at in range(0, min(width + LINE - 1, 8 * LINE), LINE):  # row_add fetches the rest
+            prefetch(rows, soon * width + at)
 
-    def compressed(rows: SparseRows, row: int) -> None:
-        prefetch(rows.values, rows.starts[uint64(row)])
-        prefetch(rows.columns, rows.starts[uint64(row)])
+    def compressed(rows: SparseRows, later: int, soon: int) -> None:
+        prefetch(rows.starts, later)
+        for entry in rows.starts[uint64(soon)], rows.starts[uint64(soon + 1)]:
+            prefetch(rows.values, entry)
+            prefetch(rows.columns, entry)
 
     return dense if isinstance(rows, types.Array) else compressed
-
-
-@intrinsic
-def prefetch(_: Any, array: Any, flat_index: Any) -> tuple[Any, Callable]:
-    """Ask the processor to bring an element of a contiguous array into its cache."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-        address = builder.bitcast(builder.gep(data, [arguments[1]]), ir.IntType(8).as_pointer())
-        flags = [ir.IntType(32)(flag) for flag in (0, 3, 1)]  # to be read, kept close, data
-        kind = ir.FunctionType(ir.VoidType(), [address.type, *(flag.type for flag in flags)])
-        function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
-        builder.call(function, [address, *flags])
-
-    return types.void(array, types.intp), emit

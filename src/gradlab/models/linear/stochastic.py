@@ -2,116 +2,80 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from numbers import Integral
 from typing import Any, ClassVar, Literal
 
 import numpy as np
-from scipy import sparse
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 
+from gradlab.models.contract import TrainingData
 from gradlab.models.linear.descent import WORK_BETWEEN_REPORTS, Descent, Path, Walker
-from gradlab.models.linear.moments import shifted
-from gradlab.models.linear.rows import Rows, as_rows, frozen
-from gradlab.models.linear.surface import largest_curvature, products_at, standardising
+from gradlab.models.linear.epochs import Log, run_blocks
+from gradlab.models.linear.feed import Feed
+from gradlab.models.linear.simd import padded
+from gradlab.models.linear.surface import Surface, largest_curvature, products_at, standardising
 from gradlab.models.linear.trial import Trial
-from gradlab.models.linear.updates import Lanes, Log, largest_squared_norm, run_updates
+from gradlab.models.linear.updates import SHORT_ROW, Lanes
 
-_TRACED_UPDATES = 1000  # to twice as many
-
-
-@dataclass(eq=False)
-class _Feed:
-    """The shuffled rows (X − shift) · scale, for all the paths that read them."""
-
-    rows: Rows
-    y: np.ndarray  # less y_shift
-    shift: np.ndarray
-    scale: np.ndarray
-    y_shift: float
-    seed: int
-    batch_size: int
-
-    @cached_property
-    def order(self) -> np.ndarray:
-        return np.arange(len(self.y), dtype=np.uint32)
-
-    @cached_property
-    def longest_row(self) -> float:
-        """Its squared length, counting the intercept's column of ones."""
-        return 1 + largest_squared_norm(self.rows, len(self.y), np.zeros((1, len(self.scale))))
-
-    @property
-    def updates_per_epoch(self) -> int:
-        return -(-len(self.y) // self.batch_size)
+_TRACED_UPDATES = 1000  # up to twice as many
+_HALVING_EPOCHS = 4  # a decaying rate is down to half after this many
 
 
 @dataclass(eq=False)
 class _StochasticPath(Path):
-    feed: _Feed
+    feed: Feed
     decaying: bool
     state: tuple[np.ndarray, float, float]  # its vector, shrinkage and bias in `Lanes`
-    logs: list[tuple[np.ndarray, np.ndarray]] = field(default_factory=list)
+    logged_updates: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
+    logged_losses: np.ndarray = field(default_factory=lambda: np.zeros(0))
 
 
 class _StochasticWalker(Walker):
     flat_slope = 1e-9
 
-    @cached_property
-    def _feeds(self) -> dict[Hashable, _Feed]:
-        return {}
+    def __init__(self, data: TrainingData, train: Surface) -> None:
+        super().__init__(data, train)
+        self._feeds: dict[Hashable, Feed] = {}
 
     @property
     def step_work(self) -> int:
-        return self.data.X.size + 20 * len(self.data.y) + self.train.cost
+        return self.data.X.size + 15 * len(self.data.y) + self.train.cost // 2
 
     def start(self, estimator: "StochasticGDRegressor") -> _StochasticPath:
         auto, l2_penalty = estimator.learning_rate == "auto", float(estimator.l2_penalty)
         feed = self._feed(estimator)
+        batch_size = feed.stream.batch_size
         # One row's loss curves most along that row; a batch's curvature tends to J's own.
-        curvature = feed.longest_row + l2_penalty * max(feed.scale.max() ** 2, not auto)
-        if feed.batch_size > 1:
+        curvature = feed.longest_row + l2_penalty * float(feed.scale.max()) ** 2
+        if batch_size > 1:
             whole = largest_curvature(self.train, l2_penalty, feed.shift, feed.scale)
-            curvature = min(curvature, whole + curvature / feed.batch_size)
+            curvature = min(curvature, whole + curvature / batch_size)
         if auto:
-            # The second rate keeps the noise of many rows small, and still covers ground.
-            mean_row = 1 + (
-                (self.train.x_variance + (self.train.x_mean - feed.shift) ** 2) @ feed.scale**2
-            )
-            calm = CALM * feed.batch_size / (np.sqrt(mean_row * len(feed.y)))
-            rate = min(1 / curvature, 1 / (1 + l2_penalty), float(calm))
+            # With many rows a gentler rate still covers the ground, and leaves less noise.
+            squares = self.train.x_variance + (self.train.x_mean - feed.shift) ** 2
+            mean_row = 1 + squares @ feed.scale**2
+            rate = min(1 / curvature, batch_size / float(mean_row * len(self.data.y)) ** 0.5)
         else:
             rate = float(estimator.learning_rate)
         state = (np.zeros(len(feed.scale)), 1.0, 0.0)
-        point = self.origin(auto)
         return _StochasticPath(
-            l2_penalty, rate, float(2 / curvature), point, feed, estimator._settles, state
+            l2_penalty, rate, 2 / curvature, self.origin(auto), feed, estimator._settles, state
         )
 
-    def _feed(self, estimator: "StochasticGDRegressor") -> _Feed:
-        X, y = self.data.X, self.data.y
-        shift, scale, y_shift = np.zeros(X.shape[1]), np.ones(X.shape[1]), 0.0
+    def _feed(self, estimator: "StochasticGDRegressor") -> Feed:
+        width = len(self.train.x_mean)
+        shift, scale, y_shift = np.zeros(width), np.ones(width), 0.0
         if estimator.learning_rate == "auto":
             shift, scale = standardising(self.train, estimator.l2_penalty)
             y_shift = self.train.y_mean
-        key = (
-            shift.tobytes(),
-            scale.tobytes(),
-            y_shift,
-            estimator.random_state,
-            estimator.batch_size,
-        )
+        seed = estimator.random_state
+        if not isinstance(seed, Integral):
+            seed = check_random_state(seed).randint(2**31 - 1)
+        settings = (y_shift, int(seed), int(estimator.batch_size))
+        key = (shift.tobytes(), scale.tobytes(), *settings)
         if key not in self._feeds:
-            X = shifted(X, shift)
-            if (scale != 1).any():
-                X = X @ sparse.diags_array(scale) if sparse.issparse(X) else X * scale
-            seed = estimator.random_state
-            if not isinstance(seed, Integral):
-                seed = check_random_state(seed).randint(2**31 - 1)
-            batch_size = min(int(estimator.batch_size), len(y))
-            rows, target = as_rows(X), frozen(y - y_shift)
-            self._feeds[key] = _Feed(rows, target, shift, scale, y_shift, int(seed), batch_size)
+            self._feeds[key] = Feed(self.data, shift, scale, *settings)
         return self._feeds[key]
 
     def advance(
@@ -124,79 +88,65 @@ class _StochasticWalker(Walker):
         points: dict[Path, np.ndarray] = {}
         for feed in self._feeds.values():
             if readers := [path for path in paths if path.feed is feed]:
-                ends = self._run_epochs(feed, readers, done, n_steps, report)
-                points.update(zip(readers, ends, strict=True))
+                ends = self._run_epochs(readers, done, n_steps, report)
+                points.update(zip(readers, feed.in_data_units(ends), strict=True))
         together = np.concatenate([points[path] for path in paths])
         products = np.split(products_at(self.train, together), len(paths))
         return list(zip(np.split(together, len(paths)), products, strict=True))
 
     def _run_epochs(
         self,
-        feed: _Feed,
         paths: Sequence[_StochasticPath],
         done: int,
         n_epochs: int,
         report: Callable[[int], None],
     ) -> np.ndarray:
-        """The point at which each path ends each epoch."""
-        epochs = np.arange(done, done + n_epochs) + 1.0
-        rates = [path.rate / (epochs if path.decaying else np.ones(n_epochs)) for path in paths]
-        rescaled = np.flatnonzero(feed.scale != 1)
-        lanes = Lanes(
-            *map(np.array, zip(*(path.state for path in paths), strict=True)),
-            np.column_stack(rates),
-            np.array([path.l2_penalty for path in paths]),
-            rescaled,
-            feed.scale[rescaled] ** 2,
-        )
-        per_epoch = feed.updates_per_epoch
-        before, n_updates = done * per_epoch, n_epochs * per_epoch
-        wanted = _updates_to_log(before, before + n_updates)
-        log = Log(
-            np.empty((len(paths), n_epochs, len(feed.scale) + 1)),
-            np.append(wanted - before, n_updates),
-            np.empty((len(paths), len(wanted))),
-        )
-        at_once = 1 + WORK_BETWEEN_REPORTS * per_epoch // (self.step_work * len(paths))
-        for start in range(0, n_updates, at_once):
-            stop = min(start + at_once, n_updates)
-            run_updates(
-                feed.rows,
-                feed.y,
-                feed.order,
-                feed.seed,
-                feed.batch_size,
-                lanes,
-                log,
-                done,
-                start,
-                stop,
-            )
-            report(done + stop // per_epoch)
+        """The point at which each of these readers of one feed ends each epoch."""
+        feed, lanes = paths[0].feed, _as_lanes(paths)
+        decay = 1 + np.arange(done, done + n_epochs) / _HALVING_EPOCHS
+        schedule = np.column_stack([path.rate / decay**path.decaying for path in paths])
+        wanted = _updates_to_log(done * feed.n_updates, (done + n_epochs) * feed.n_updates)
+        points = np.empty((len(paths), n_epochs, len(feed.scale) + 1))
+        log = Log(done, points, wanted, np.empty((len(paths), len(wanted))))
+
+        n_blocks = n_epochs * feed.n_blocks
+        at_once = 1 + WORK_BETWEEN_REPORTS * feed.n_blocks // (self.step_work * len(paths))
+        for start in range(0, n_blocks, at_once):
+            stop = min(start + at_once, n_blocks)
+            run_blocks(feed.stream, lanes, schedule, log, start, stop)
+            report(done + stop // feed.n_blocks)
 
         for lane, path in enumerate(paths):
             path.state = (lanes.vectors[lane], lanes.shrinkage[lane], lanes.biases[lane])
-            path.logs.append((wanted, log.losses[lane]))
-        weights, biases = log.points[..., :-1], log.points[..., -1]
-        with np.errstate(over="ignore", invalid="ignore"):
-            weights *= feed.scale
-            biases += feed.y_shift - (weights * feed.shift).sum(axis=-1)
-        return log.points
+            path.logged_updates = np.append(path.logged_updates, wanted)
+            path.logged_losses = np.append(path.logged_losses, log.losses[lane])
+        return points
 
     def traces(self, path: _StochasticPath, trial: Trial) -> dict[str, np.ndarray]:
-        steps, losses = (np.concatenate(part) for part in zip((np.zeros(0, int), ()), *path.logs))
+        steps, losses = path.logged_updates, path.logged_losses
         # A blow-up within the first epoch shows only here.
-        end = (trial.last_step or trial.outcome == "diverged") * path.feed.updates_per_epoch
+        end = (trial.last_step or trial.outcome == "diverged") * path.feed.n_updates
         sound = np.logical_and.accumulate(losses < 1e100) & (steps < end)
         kept = sound & (steps % _stride(int(steps[sound].max(initial=0))) == 0)
         return {"update_steps": steps[kept], "update_loss": losses[kept]}
 
 
-CALM = 1.0
+def _as_lanes(paths: Sequence[_StochasticPath]) -> Lanes:
+    vectors, shrinkage, biases = map(np.array, zip(*(path.state for path in paths), strict=True))
+    scale = paths[0].feed.scale
+    return Lanes(
+        padded(vectors, SHORT_ROW),
+        shrinkage,
+        biases,
+        rates=np.empty(len(paths)),
+        l2_penalties=np.array([path.l2_penalty for path in paths]),
+        penalty_factors=scale**2,
+        rescaled_columns=np.flatnonzero(scale != 1),
+    )
 
 
 def _stride(update: int) -> int:
-    """The power of two that thins this many updates to between one and two times the trace's size."""
+    """The power of two that thins this many updates to the size of a trace."""
     return 1 << max(0, (update // _TRACED_UPDATES).bit_length() - 1)
 
 
@@ -224,8 +174,8 @@ class StochasticGDRegressor(Descent):
     patience : stop after this many epochs without improving, and keep the best one. Without
         validation rows, a decaying rate watches the training objective. None runs every epoch.
     batch_size : the rows in one update.
-    schedule : "constant", or "decaying" for learning_rate / k in epoch k. "auto" decays the
-        automatic rate and holds a given one.
+    schedule : "constant", or "decaying" for learning_rate / (1 + k/4) after k epochs. "auto"
+        decays the automatic rate and holds a given one.
     random_state : seeds the shuffles.
     """
 

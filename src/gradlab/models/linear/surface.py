@@ -3,12 +3,13 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, eigsh
 
+from gradlab.models.linear.compiled import kernel
 from gradlab.models.linear.moments import Moments, shifted
-from gradlab.models.linear.rows import Rows, as_rows, frozen, row_add, row_dot
+from gradlab.models.linear.rows import Rows, SparseRows, as_rows, frozen, row_add, row_dot
+from gradlab.models.linear.simd import LINE, load, padded, store
 
 
 class Surface(NamedTuple):
@@ -16,6 +17,7 @@ class Surface(NamedTuple):
 
     rows: Rows  # of the Gram matrix, or of X − origin where there is none
     n_data_rows: int  # zero for a Gram matrix
+    block_height: int  # the data rows that fit in the cache
     cost: int  # the multiplications in one product with C
     offset: np.ndarray
     x_mean: np.ndarray
@@ -44,6 +46,7 @@ def surface_of(moments: Moments, X: Any) -> Surface:
     return Surface(
         as_rows(matrix),
         moments.n_rows if direct else 0,
+        moments.n_rows if sparse.issparse(matrix) else 1 + (1 << 15) // matrix.shape[1],
         matrix.size * (2 if direct else 1),
         *map(frozen, vectors),
         moments.y_mean,
@@ -51,11 +54,11 @@ def surface_of(moments: Moments, X: Any) -> Surface:
     )
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def covariance_times(
     surface: Surface, vectors: np.ndarray, products: np.ndarray, first: int, last: int
 ) -> None:
-    """products[k] = C · vectors[k] for first ≤ k < last, in one pass over the rows."""
+    """products[k] = C · vectors[k] for first ≤ k < last. `products` must be `padded`."""
     offset, rows = surface.offset, surface.rows
     width = len(offset)
     for k in range(first, last):
@@ -67,19 +70,47 @@ def covariance_times(
         if surface.n_data_rows == 0:
             for column in range(width):
                 products[k, column] += row_dot(rows, column, vectors, k)
-    for row in range(surface.n_data_rows):
+    # A block of rows stays in cache while one vector after another passes over it.
+    n_rows, height = surface.n_data_rows, surface.block_height
+    for top in range(0, n_rows, height):
         for k in range(first, last):
-            row_add(rows, row, row_dot(rows, row, vectors, k) / surface.n_data_rows, products, k)
+            for row in range(top, min(top + height, n_rows)):
+                share = row_dot(rows, row, vectors, k) * (1 / n_rows)
+                row_add(rows, row, share, products, k, row + 1)
 
 
 def products_at(surface: Surface, points: np.ndarray) -> np.ndarray:
     """C · w for the weights of each point."""
-    products = np.empty((len(points), len(surface.offset)))
-    covariance_times(surface, points, products, 0, len(points))
+    weights = points[:, :-1]
+    if not (isinstance(surface.rows, SparseRows) and surface.n_data_rows):
+        products = padded(weights)
+        covariance_times(surface, padded(weights), products, 0, len(points))
+        return np.ascontiguousarray(products[:, : weights.shape[1]])
+    products = np.einsum("ij,j->i", weights, surface.offset)[:, None] * -surface.offset
+    for first in range(0, len(points), LINE):
+        some = weights[first : first + LINE]
+        sums = padded(np.zeros((weights.shape[1], 1)))
+        _add_sparse_products(surface.rows, padded(some.T), sums)
+        products[first : first + LINE] += sums.T[: len(some)]
     return products
 
 
-@njit(cache=True, nogil=True)
+@kernel
+def _add_sparse_products(rows: SparseRows, weights: np.ndarray, sums: np.ndarray) -> None:
+    """sums += ZᵀZ · weights / m, for a cache line of points side by side at the price of one."""
+    n_rows = len(rows.starts) - 1
+    for row in range(n_rows):
+        entries = range(rows.starts[row], rows.starts[row + 1])
+        share = load(weights, 0, 0)
+        for entry in entries:
+            share = share + load(weights, rows.columns[entry] * LINE, LINE) * rows.values[entry]
+        share = share * (1 / n_rows)
+        for entry in entries:
+            at = rows.columns[entry] * LINE
+            store(sums, at, load(sums, at, LINE) + share * rows.values[entry])
+
+
+@kernel
 def mean_error(surface: Surface, points: np.ndarray, k: int) -> float:
     """The mean of prediction minus target at points[k]."""
     error = points[k, -1] - surface.y_mean
@@ -95,7 +126,7 @@ def survey(surface: Surface, points: np.ndarray, products: np.ndarray, l2_penalt
     return Survey(*columns)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _survey(
     surface: Surface,
     points: np.ndarray,

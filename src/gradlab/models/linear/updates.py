@@ -1,123 +1,133 @@
-"""The kernels of stochastic descent. Each setting is a lane, and all lanes see a row together."""
+"""Stochastic updates on one block of shuffled rows. Each setting is a lane."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit, uint64
+from numba import uint64
 
-from gradlab.models.linear.rows import Rows, prefetch, row_add, row_dot, row_prefetch
+from gradlab.models.linear.compiled import inlined
+from gradlab.models.linear.rows import Rows, row_add, row_dot, row_prefetch
+from gradlab.models.linear.simd import LINE, loader, prefetch, store, total
 
-_ROWS_AHEAD = 12  # how early a shuffled row is asked for from memory
+SHORT_ROW = 32  # up to this many weights fit in registers
+_ROWS_AHEAD = 24  # how early a shuffled row is asked for from memory
 
 
 class Lanes(NamedTuple):
-    """A lane's weights are its vector times its shrinkage, so the penalty costs no pass over them."""
-
+    # The weights are vector times shrinkage, so the penalty needs no pass over them.
     vectors: np.ndarray
     shrinkage: np.ndarray
     biases: np.ndarray
-    rates: np.ndarray  # by epoch and lane
+    rates: np.ndarray
     l2_penalties: np.ndarray
-    # Rescaled columns feel the penalty more or less strongly, by the square of their scale.
-    rescaled_columns: np.ndarray
+    # The weight of a rescaled column feels the penalty by the square of its scale.
     penalty_factors: np.ndarray
+    rescaled_columns: np.ndarray
 
 
-class Log(NamedTuple):
-    points: np.ndarray  # by lane and epoch
-    updates: np.ndarray  # the updates whose loss is wanted, rising, then one that never comes
-    losses: np.ndarray  # by lane and wanted update
+class Block(NamedTuple):
+    """The rows order[first:last]."""
+
+    y: np.ndarray
+    order: np.ndarray
+    first: int
+    last: int
+    errors: np.ndarray  # by lane: where to put each row's error before its update
 
 
-@njit(cache=True, nogil=True)
-def shuffle(order: np.ndarray, seed: int, epoch: int) -> None:
-    """Fisher-Yates with SplitMix64, which is several times faster than calling NumPy's generator."""
-    step = uint64(0x9E3779B97F4A7C15)
-    state = (uint64(seed) << uint64(32)) + uint64(epoch) * uint64(len(order)) * step
-    for last in range(uint64(1), uint64(len(order))):
-        state += step
-        bits = (state ^ (state >> uint64(30))) * uint64(0xBF58476D1CE4E5B9)
-        bits = (bits ^ (bits >> uint64(27))) * uint64(0x94D049BB133111EB)
-        other = ((bits >> uint64(32)) * (last + uint64(1))) >> uint64(32)
-        order[last], order[other] = order[other], order[last]
+@inlined
+def update_on_rows(rows: Rows, block: Block, batch_size: int, lanes: Lanes) -> None:
+    """For any rows and batch size. All lanes read a batch while it is in the cache."""
+    for first in range(block.first, block.last, batch_size):
+        size = min(batch_size, block.last - first)
+        for lane in range(len(lanes.rates)):
+            rate = lanes.rates[lane] / batch_size  # so a short batch makes a short step
+            if size == 1:  # the same call, which then compiles without its loops
+                _update(rows, block, first, 1, lanes, uint64(lane), rate)
+            else:
+                _update(rows, block, first, size, lanes, uint64(lane), rate)
 
 
-@njit(cache=True, nogil=True)
-def largest_squared_norm(rows: Rows, n_rows: int, scratch: np.ndarray) -> float:
-    """Over all rows. `scratch` is one row of zeros."""
-    largest = 0.0
-    for row in range(n_rows):
-        row_add(rows, row, 1.0, scratch, 0)
-        largest = max(largest, row_dot(rows, row, scratch, 0))
-        row_add(rows, row, -1.0, scratch, 0)
-    return largest
-
-
-@njit(cache=True, nogil=True, error_model="numpy")
-def run_updates(
-    rows: Rows,
-    y: np.ndarray,
-    order: np.ndarray,
-    seed: int,
-    batch_size: int,
-    lanes: Lanes,
-    log: Log,
-    first_epoch: int,
-    start: int,
-    stop: int,
+@inlined
+def _update(
+    rows: Rows, block: Block, first: int, size: int, lanes: Lanes, lane: int, rate: float
 ) -> None:
-    """Make updates `start` to `stop`, counted from the start of `first_epoch`."""
-    vectors, shrinkage, biases, rates, l2_penalties, rescaled_columns, penalty_factors = lanes
-    n_rows, (n_lanes, width) = len(y), vectors.shape
-    errors = np.empty(batch_size)
-    per_row = 1 / batch_size  # so a short last batch makes a short step
-    epoch, batch = divmod(start, -(-n_rows // batch_size))
-    first = batch * batch_size
-    wanted = np.searchsorted(log.updates, start)
+    shrinkage, bias, vectors = lanes.shrinkage[lane], lanes.biases[lane], lanes.vectors
+    error_sum = 0.0
+    for place in range(first, first + size):
+        later = _row_at(block, place + _ROWS_AHEAD)
+        row_prefetch(rows, later, _row_at(block, place + _ROWS_AHEAD // 2))
+        prefetch(block.y, later)
+        row = _row_at(block, place)
+        error = shrinkage * row_dot(rows, row, vectors, np.int64(lane)) + (bias - block.y[row])
+        block.errors[lane, uint64(place - block.first)] = error
+        error_sum += error
 
-    for update in range(start, stop):
-        if first == 0:
-            shuffle(order, seed, first_epoch + epoch)
-        size = min(batch_size, n_rows - first)
-        for place in range(first + _ROWS_AHEAD, min(first + _ROWS_AHEAD + size, n_rows)):
-            row_prefetch(rows, order[uint64(place)])
-            prefetch(y, order[uint64(place)])
-        logged = update == log.updates[uint64(wanted)]
+    decay = rate * size * lanes.l2_penalties[lane]
+    if decay:
+        kept = (1 - decay) or 1e-16  # exactly zero could not be divided out again
+        for column in lanes.rescaled_columns:
+            vectors[lane, column] *= (1 - decay * lanes.penalty_factors[column]) / kept
+        shrinkage *= kept
+        if abs(shrinkage) < 1e-50:
+            for column in range(vectors.shape[1]):
+                vectors[lane, column] *= shrinkage
+            shrinkage = 1.0
 
-        for lane in range(uint64(n_lanes)):
-            rate, shrink = rates[uint64(epoch), lane] * per_row, shrinkage[lane]
-            error_sum = 0.0
-            for member in range(uint64(size)):
-                row = order[uint64(first) + member]
-                errors[member] = shrink * row_dot(rows, row, vectors, lane) + (
-                    biases[lane] - y[row]
-                )
-                error_sum += errors[member]
-            if logged:
-                log.losses[lane, wanted] = (errors[:size] ** 2).sum() / (2 * size)
+    for place in range(first, first + size):
+        error = error_sum if size == 1 else block.errors[lane, uint64(place - block.first)]
+        row, upcoming = _row_at(block, place), _row_at(block, place + size + 1)
+        row_add(rows, row, -rate / shrinkage * error, vectors, np.int64(lane), upcoming)
+    lanes.shrinkage[lane], lanes.biases[lane] = shrinkage, bias - rate * error_sum
 
-            decay = rate * size * l2_penalties[lane]
-            if decay:
-                kept = (1 - decay) or 1e-16  # exactly zero could not be divided out again
-                for place in range(len(rescaled_columns)):
-                    own = (1 - decay * penalty_factors[place]) / kept
-                    vectors[lane, rescaled_columns[place]] *= own
-                shrink *= kept
-                if abs(shrink) < 1e-50:
-                    for column in range(width):
-                        vectors[lane, column] *= shrink
-                    shrink = 1.0
-            for member in range(uint64(size)):
-                row = order[uint64(first) + member]
-                row_add(rows, row, -rate / shrink * errors[member], vectors, lane)
-            biases[lane] -= rate * error_sum
-            shrinkage[lane] = shrink
 
-        wanted += logged
-        first += size
-        if first == n_rows:
-            for lane in range(n_lanes):
-                for column in range(width):
-                    log.points[lane, epoch, column] = shrinkage[lane] * vectors[lane, column]
-                log.points[lane, epoch, width] = biases[lane]
-            epoch, first = epoch + 1, 0
+@inlined
+def update_on_short_rows(rows: np.ndarray, block: Block, lanes: Lanes) -> None:
+    """For single dense rows up to `SHORT_ROW` wide. Leaves the shrinkage at one."""
+    for lane in range(len(lanes.rates)):
+        if rows.shape[1] <= 8:
+            _update_in_8(rows, block, lanes, lane)
+        elif rows.shape[1] <= 16:
+            _update_in_16(rows, block, lanes, lane)
+        else:
+            _update_in_32(rows, block, lanes, lane)
+
+
+def _updater_in_registers(size: int) -> Callable:
+    load = loader(size)
+
+    @inlined
+    def update(rows: np.ndarray, block: Block, lanes: Lanes, lane: int) -> None:
+        # A short row is little work; the time goes on waiting for the previous update. So the
+        # error is found from the weights before that update, and then corrected for it:
+        #     (w + step · previous) · x = w · x + step · (previous · x)
+        width, rate, bias = rows.shape[1], lanes.rates[lane], lanes.biases[lane]
+        kept = load(lanes.penalty_factors, 0, width) * (-rate * lanes.l2_penalties[lane]) + 1.0
+        weights = load(lanes.vectors, lane * lanes.vectors.shape[1], size)
+        previous, step = load(rows, 0, 0), 0.0
+        for place in range(block.first, block.last):
+            later = _row_at(block, place + _ROWS_AHEAD)
+            prefetch(block.y, later)
+            for at in range(0, size + 1, LINE):
+                prefetch(rows, later * width + min(at, width - 1))
+            row = _row_at(block, place)
+            x = load(rows, row * width, width)
+            error = total(weights * x) + (bias - block.y[row]) + step * (total(previous * x) + 1)
+            block.errors[uint64(lane), uint64(place - block.first)] = error
+            weights, bias = (weights + previous * step) * kept, bias + step
+            previous, step = x, -rate * error
+        store(lanes.vectors, lane * lanes.vectors.shape[1], weights + previous * step)
+        lanes.biases[lane] = bias + step
+
+    update.py_func.__qualname__ += f"_{size}"
+    return update
+
+
+_update_in_8, _update_in_16, _update_in_32 = map(_updater_in_registers, (8, 16, SHORT_ROW))
+
+
+@inlined
+def _row_at(block: Block, place: int) -> int:
+    """Past the end of the epoch, its last row."""
+    return block.order[uint64(min(place, len(block.order) - 1))]

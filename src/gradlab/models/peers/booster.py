@@ -53,7 +53,7 @@ class BoosterPeer(RegressorMixin, BaseEstimator):
         learning_rate: float = 0.1,
         max_depth: int = 6,
         patience: int | None = 50,
-        tol: float = 1e-5,
+        tol: float = 1e-6,
         options: Mapping[str, Any] | None = None,
         random_state: int | None = 0,
     ) -> None:

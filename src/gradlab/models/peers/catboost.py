@@ -12,7 +12,7 @@ from gradlab.models.peers.booster import AfterTree, BoosterPeer
 
 
 class CatBoostRegressor(BoosterPeer):
-    # CatBoost picks some of its defaults by the tree count, so a short fit is no part of a long one.
+    # CatBoost picks some defaults by the tree count, so a short fit is no part of a long one.
     free_params = frozenset({"patience", "tol"})
     _module = "catboost"
     _reserved = frozenset(

@@ -1,0 +1,50 @@
+"""The training rows as stochastic descent reads them."""
+
+import numpy as np
+from scipy import sparse
+
+from gradlab.models.contract import TrainingData
+from gradlab.models.linear.epochs import Stream, largest_squared_norm
+from gradlab.models.linear.moments import shifted
+from gradlab.models.linear.rows import as_rows, frozen
+from gradlab.models.linear.simd import padded
+from gradlab.models.linear.updates import SHORT_ROW
+
+_BLOCK_ROWS = 1024
+
+
+class Feed:
+    """The rows (X − shift) · scale and the target y − y_shift, in one seeded order of batches."""
+
+    def __init__(
+        self,
+        data: TrainingData,
+        shift: np.ndarray,
+        scale: np.ndarray,
+        y_shift: float,
+        seed: int,
+        batch_size: int,
+    ) -> None:
+        self.shift, self.scale, self.y_shift = shift, scale, y_shift
+        X = shifted(data.X, shift)
+        if (scale != 1).any():
+            X = X @ sparse.diags_array(scale) if sparse.issparse(X) else X * scale
+        rows, (n_rows, width) = as_rows(X), X.shape
+        batch_size = min(batch_size, n_rows)
+        block_size = -(-_BLOCK_ROWS // batch_size) * batch_size
+        short_rows = frozen(np.empty((0, 0)))
+        if isinstance(rows, np.ndarray) and width <= SHORT_ROW and batch_size == 1:
+            short_rows = rows
+        y, order = frozen(data.y - y_shift), np.arange(n_rows, dtype=np.uint32)
+        self.stream = Stream(rows, short_rows, y, order, seed, batch_size, block_size)
+        # In each epoch.
+        self.n_updates, self.n_blocks = -(-n_rows // batch_size), -(-n_rows // block_size)
+        # Its squared length, counting the intercept's column of ones.
+        self.longest_row = 1 + largest_squared_norm(rows, n_rows, padded(np.zeros((1, width))))
+
+    @np.errstate(over="ignore", invalid="ignore")  # a diverged path is dealt with later
+    def in_data_units(self, points: np.ndarray) -> np.ndarray:
+        """Converts, in place, points that were fitted to this feed."""
+        points[..., :-1] *= self.scale
+        points[..., -1] += self.y_shift - (points[..., :-1] * self.shift).sum(axis=-1)
+        return points

@@ -30,11 +30,9 @@ def measure(quick: bool) -> Iterator[Result]:
         truth = rows.drop_in_place("y")
         rows.write_csv(new)
 
-        ours.run(
-            *(*GRADLAB, "train", "dataset=table", f"dataset.path={training}", "dataset.target=y"),
-            *(*PLAIN_BOOSTING, f"model.n_trees={TREES}", f"model.max_depth={DEPTH}"),
-            f"model.learning_rate={RATE}",
-        )
+        data = ["dataset=table", f"dataset.path={training}", "dataset.target=y"]
+        size = [f"model.n_trees={TREES}", f"model.max_depth={DEPTH}", f"model.learning_rate={RATE}"]
+        ours.run(*GRADLAB, "train", "-m", *data, *PLAIN_BOOSTING, *size)  # `best` needs a sweep
         theirs.run(*peer("fit_pipeline"), str(training), str(TREES), str(DEPTH), str(RATE))
         predict = (*GRADLAB, "predict", "run=best", "output=out.csv")
         ours.run(*predict, f"input={training}")  # compiles the kernels

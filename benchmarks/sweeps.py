@@ -61,9 +61,8 @@ def measure(quick: bool) -> Iterator[Result]:
             "48 boosting trials, 50,000 × 10", small, PLAIN_BOOSTING, BOOSTING_GRID, launchers, 3
         )
         yield race("48 SGD trials, 50,000 × 10", small, PLAIN_SGD, SGD_GRID, launchers, 3)
-        yield from _growth(
-            Workspace(folder / "growing"), tiny, *((150, 300) if quick else (1_000, 5_000))
-        )
+        many, stored = (150, 150) if quick else (1_000, 5_000)
+        yield from _growth(Workspace(folder / "growing"), tiny, many, stored)
         if not quick:
             large = write_table(folder, 1_000_000)
             work = "48 boosting trials, 1,000,000 × 10"
@@ -128,12 +127,12 @@ def _race(
 def _growth(workspace: Workspace, table: Path, many: int, stored: int) -> Iterator[Result]:
     """Whether a trial costs more in a long sweep, or in a full store. No trials share a fit."""
 
-    def seconds(trials: int, repeats: int = 1) -> float:
+    def seconds(trials: int) -> float:
         rates = np.geomspace(0.01, 0.3, min(trials, 50)).round(5).tolist()
         penalties = [float(step) for step in range(trials // len(rates))]
         grid = {"learning_rate": rates, "l2_penalty": penalties, "n_trees": [20], "max_depth": [3]}
         sweep = partial(train, workspace, overrides(table, PLAIN_BOOSTING, grid))
-        return best_times({"sweep": sweep}, repeats)["sweep"]
+        return best_times({"sweep": sweep}, 1)["sweep"]
 
     seconds(2)  # creates the store
     # Start-up is taken off, or it would make the short sweep's trials look dear.

@@ -67,7 +67,7 @@ def _of_numbers(values: np.ndarray, train: np.ndarray, test: np.ndarray) -> dict
         facts["test_mean"] = f"{in_test.mean():.6g}"
     if in_train.size and in_test.size and np.ptp(in_train) > 0:
         shift = (in_test.mean() - in_train.mean()) / in_train.std()
-        facts["test_shift_in_train_sds"] = f"{shift:.3f}"
+        facts["test_shift_in_train_sds"] = f"{shift:z.3f}"
     return facts
 
 

@@ -96,7 +96,7 @@ def test_the_fingerprint_sees_rows_targets_and_units_but_not_order():
     assert resampling_units(IDS[::-1], ACTUAL[::-1]).fingerprint == UNITS.fingerprint
     others = [
         resampling_units(IDS + 1, ACTUAL),
-        resampling_units(IDS, ACTUAL + (IDS == IDS[0])),
+        resampling_units(IDS, ACTUAL + (IDS[0] == IDS)),
         resampling_units(IDS, ACTUAL, groups=IDS % 50),
     ]
     assert UNITS.fingerprint not in [units.fingerprint for units in others]

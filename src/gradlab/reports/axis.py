@@ -1,6 +1,7 @@
 """An axis: its range, its ticks, and where a value falls on it."""
 
 import math
+import re
 from dataclasses import dataclass
 from typing import Self
 
@@ -20,7 +21,7 @@ class Axis:
     log: bool = False
 
     @classmethod
-    def spanning(cls, values: ArrayLike, label: str, log: bool = False, ticks: int = 6) -> Self:
+    def spanning(cls, values: ArrayLike, label: str, log: bool = False, ticks: int = 7) -> Self:
         """An axis over the finite values, with at most about `ticks` round ticks."""
         shown = np.asarray(values, np.float64)
         shown = shown[np.isfinite(shown) & ((shown > 0) | (not log))]
@@ -51,6 +52,12 @@ class Axis:
             return np.clip((at - low) / (high - low), -100, 100)
 
 
+def spans(values: ArrayLike, ratio: float) -> bool:
+    """Whether the positive values differ in size by that ratio, and so may suit a log axis."""
+    positive = np.asarray(values)[np.asarray(values) > 0]
+    return positive.size > 0 and bool(positive.max() / ratio >= positive.min())
+
+
 def _even_ticks(low: float, high: float, most: int) -> tuple[tuple[float, str], ...]:
     least_step = (high - low) / most
     power = math.floor(math.log10(least_step))
@@ -62,7 +69,7 @@ def _even_ticks(low: float, high: float, most: int) -> tuple[tuple[float, str], 
     # Just enough digits to tell neighbours apart.
     form = f",.{max(0, -power)}f" if -5 < size < 7 else f".{max(1, size - power + 1)}g"
     values = (n * step for n in range(math.ceil(low / step), math.floor(high / step) + 1))
-    return tuple((value, format(value, form).replace("e+", "e")) for value in values)
+    return tuple((value, _plain_exponent(format(value, form))) for value in values)
 
 
 def _log_ticks(low: float, high: float, most: int) -> tuple[tuple[float, str], ...]:
@@ -72,7 +79,12 @@ def _log_ticks(low: float, high: float, most: int) -> tuple[tuple[float, str], .
     powers = range(first, last + 1, math.ceil(decades / most))
     values = (unit * 10.0**power for power in powers for unit in units)
     return tuple(
-        (value, f"{value:,.0f}" if 1 <= value < 1e7 else f"{value:g}".replace("e+", "e"))
+        (value, f"{value:,.0f}" if 1 <= value < 1e7 else _plain_exponent(f"{value:g}"))
         for value in values
         if low <= value <= high
     )
+
+
+def _plain_exponent(number: str) -> str:
+    """5e8 for 5e+08."""
+    return re.sub(r"e\+?(-?)0?", r"e\1", number)

@@ -1,11 +1,10 @@
 """The leaderboard as terminal text and as CSV."""
 
-import csv
-import io
 import textwrap
 
+from gradlab.reports.spreadsheet import csv_text
 from gradlab.reports.style import counted, shortened
-from gradlab.reports.verdict import Entry, Gap, Score, Verdict, as_number, gap_text, short_name
+from gradlab.reports.verdict import Entry, Gap, Score, Verdict, gap_text, short_name
 
 MOST_LINES = 12
 LINE_WIDTH = 100
@@ -15,6 +14,8 @@ def verdict_text(verdict: Verdict) -> str:
     lines = [caption(verdict), "", *_table(verdict), "", verdict.headline]
     for reason in verdict.reasons:
         lines += _wrapped(reason, "  ")
+    if verdict.recommended_run_id:
+        lines.append(f"  Run {verdict.recommended_run_id}")
     for heading, items in ("Findings", verdict.findings), ("Failed", verdict.failures):
         if items:
             lines += ["", heading, *(line for item in items for line in _wrapped(item, "  - "))]
@@ -51,7 +52,7 @@ def _table(verdict: Verdict) -> list[str]:
     metrics = [verdict.objective] if ranked else verdict.metrics
     entries = _entries_shown(verdict)
     # Each column ends with the baseline's cell. Words go to the left, and numbers to the right.
-    columns = [("#", str.rjust, [*(str(entry.rank or "") for entry in entries), ""])]
+    columns = [("#", str.rjust, [*(entry.rank_text for entry in entries), ""])]
     for position, key in enumerate(verdict.compared or ["model"]):
         values = [e.settings.get(key, "-") if verdict.compared else e.model for e in entries]
         last = "mean baseline" if position == 0 and verdict.baseline else ""
@@ -105,7 +106,7 @@ def verdict_csv(verdict: Verdict) -> str:
     for entry in verdict.entries:
         gap = entry.gap or Gap(0.0) if entry.rank else None
         rows.append(
-            {"rank": entry.rank, "model": entry.model}
+            {"rank": entry.rank_text, "model": entry.model}
             | entry.settings
             | _score_cells(entry.scores | (verdict.result if entry.recommended else {}))
             | dict(zip(("gap", "gap_low", "gap_high"), gap or (), strict=False))
@@ -123,24 +124,9 @@ def verdict_csv(verdict: Verdict) -> str:
         + ["gap", "gap_low", "gap_high", "standing", "recommended", "outcome", "cost", "steps"]
         + ["row_set", "run_ids"]
     )
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(map(_as_text, header))
-    writer.writerows([_as_text(row.get(column)) for column in header] for row in rows)
-    return text.getvalue()
+    return csv_text([header, *([row.get(column) for column in header] for row in rows)])
 
 
 def _score_cells(scores: dict[str, Score]) -> dict[str, object]:
     means: dict[str, object] = {name: score.mean for name, score in scores.items()}
     return means | {f"{name}_sd": score.spread for name, score in scores.items()}
-
-
-def _as_text(cell: object) -> object:
-    """A leading apostrophe stops a spreadsheet from running text as a formula."""
-    if (
-        isinstance(cell, str)
-        and cell.lstrip().startswith(tuple("=+-@"))
-        and as_number(cell) is None
-    ):
-        return f"'{cell}"
-    return cell

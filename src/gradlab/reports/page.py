@@ -6,9 +6,10 @@ from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
-from gradlab.reports.charts import loss_charts, setting_charts
 from gradlab.reports.heat_map import heat_maps
 from gradlab.reports.leaderboard import caption, cost_text, standing_text
+from gradlab.reports.loss_charts import loss_charts
+from gradlab.reports.setting_charts import setting_charts
 from gradlab.reports.verdict import Verdict, gap_text, score_text, short_name
 
 

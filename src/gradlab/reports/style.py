@@ -5,7 +5,7 @@ from itertools import cycle
 
 import numpy as np
 
-INK, MUTED, GRID = "#1f2937", "#6b7280", "#e5e7eb"
+INK, MUTED, GREY, GRID = "#1f2937", "#6b7280", "#9ca3af", "#e5e7eb"
 BLUE, ORANGE, GREEN, RED = "#2563eb", "#ea7a0c", "#0f8a5f", "#d12f2f"
 # Neither has red, which always means divergence.
 DISTINCT = (BLUE, ORANGE, GREEN, "#9333ea", "#0891b2", "#a16207", "#db6fb0", "#475569", "#84b414")

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from gradlab.reports.axis import Axis
+from gradlab.reports.axis import Axis, spans
 from gradlab.reports.canvas import Canvas, Panel
 from gradlab.reports.style import BLUE, GREEN, INK, MUTED, ORANGE, counted, shortened
 from gradlab.reports.verdict import Curve
@@ -23,31 +23,28 @@ def loss_figure(
     units: str,
     updates: Curve | None = None,
 ) -> bytes:
-    """The loss at each step, over the noisy trace of single `updates` if there is one."""
-    lines = [] if updates is None else [("single updates", PALE_BLUE, 1.0, *_envelope(*updates))]
-    lines += [(*LOSSES[name], 1.8, *_envelope(*curves[name])) for name in LOSSES if name in curves]
-    all_steps = np.concatenate([[0, 1], *(steps for *_, steps, _ in lines)])
-    # The trace may all but touch zero, which must not squeeze the curves themselves.
-    losses = np.concatenate(
-        [[]]
-        + [
-            np.percentile(values, [10, 99]) if colour == PALE_BLUE and len(values) else values
-            for _, colour, _, _, values in lines
-        ]
-    )
-    positive = losses[losses > 0]
-    log = positive.size > 0 and bool(positive.max() / 20 > positive.min())
+    """The loss at each step, over the noisy losses of single `updates` if there are any."""
+    lines = {name: _envelope(*curves[name]) for name in LOSSES if name in curves}
+    last_step = max([1, *(steps[-1] for steps, _ in lines.values())])
+    losses = np.concatenate([[], *(values for _, values in lines.values())])
+    if updates is not None and len(updates[1]):
+        last_step = max(last_step, updates[0][-1])
+        # One row's loss may all but touch zero, which must not squeeze the curves themselves.
+        losses = np.r_[losses, np.percentile(updates[1], [10, 99], method="nearest")]
+    log = spans(losses, 20)
 
     canvas = Canvas(WIDTH, HEIGHT)
     canvas.title(f"Loss by {step_name}", f"Half the mean squared error of {units}")
-    x = Axis.spanning(all_steps, step_name, ticks=int(min(7, all_steps.max() + 1)))
-    y = Axis.spanning(
-        losses, "loss (squared units, log scale)" if log else "loss (squared units)", log
-    )
+    x = Axis.spanning([0, last_step], step_name, ticks=int(min(7, last_step + 1)))
+    y = Axis.spanning(losses, f"loss (squared units{', log scale' * log})", log)
     panel = Panel.framed(canvas, x, y)
     legend = {}
-    for label, colour, width, steps, values in lines:
-        panel.line(steps, values, colour, width)
+    if updates is not None:
+        panel.dots(*updates, PALE_BLUE, radius=1.6)
+        legend["single updates"] = PALE_BLUE
+    for name, (steps, values) in lines.items():
+        label, colour = LOSSES[name]
+        panel.line(steps, values, colour)
         if len(steps) == 1:
             panel.dots(steps, values, colour)
         legend[label] = colour

@@ -56,6 +56,11 @@ class Entry:
     gap: Gap | None = None
     recommended: bool = False
 
+    @property
+    def rank_text(self) -> str:
+        """Coming first of one is no rank to show."""
+        return "" if self.rank is None or self.standing == "unpaired" else str(self.rank)
+
 
 @dataclass
 class Verdict:
@@ -82,9 +87,12 @@ class Verdict:
     def has_several_row_sets(self) -> bool:
         return any(entry.row_set not in (None, 1) for entry in self.entries)
 
-    def cell(self, metric: str, scores: Mapping[str, Score]) -> str:
+    def cell(self, metric: str, scores: Mapping[str, Score], spread: bool = True) -> str:
         """A score as the leaderboard writes it."""
-        return score_text(metric, scores.get(metric), like=self._leading_scores.get(metric))
+        score = scores.get(metric)
+        if score and not spread:
+            score = Score(score.mean)
+        return score_text(metric, score, like=self._leading_scores.get(metric))
 
     @cached_property
     def _leading_scores(self) -> dict[str, Score]:

@@ -4,12 +4,20 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 from scipy.stats import binom
+from threadpoolctl import threadpool_limits
 
 from gradlab.stages.resampling import error_sums, resampling_units
 from gradlab.sweeps.verdict import Trial, judge
 
 N_ROWS = 200
 ALL_ROWS = np.arange(N_ROWS)
+
+
+@pytest.fixture(autouse=True, scope="module")
+def one_thread():
+    """On a busy machine, threads slow thousands of small matrix products down."""
+    with threadpool_limits(1):
+        yield
 
 
 def sweep(errors, splits=(ALL_ROWS,), **units):

@@ -47,7 +47,7 @@ def test_a_setting_that_changed_nothing():
         for tol in (0.1, 0.01, 0.001)
         for depth in (2, 4)
     ]
-    assert findings(trials) == "tol changed nothing: every value gave the same val_rmse."
+    assert findings(trials) == "tol changed nothing: every value gave the same score."
 
 
 def test_a_setting_that_caused_divergence_did_change_something():
@@ -76,3 +76,24 @@ def test_nothing_beats_the_baseline():
 
 def test_a_lead_over_the_baseline_that_may_be_luck():
     assert "Nothing clearly beats the mean baseline" in findings([trial({}, 1.95)])
+
+
+def test_a_cap_is_not_mentioned_when_a_higher_one_was_tried():
+    trials = [
+        trial({"model.n_trees": n}, outcome="capped", curves={"val_loss": (steps, 200 - steps)})
+        for n in (100, 20)
+        for steps in [np.arange(n + 1)]
+    ]
+    assert findings(trials).endswith(
+        "1 trial hit the cap on steps while still improving: n_trees=100."
+    )
+
+
+def test_a_proven_small_gap_is_set_beside_an_unproven_larger_one():
+    trials = [
+        trial({"model": "leader"}, 1, metrics={"cost": 9}),
+        trial({"model": "twin"}, 1.001),
+        trial({"model": "stranger"}, 1.03, draw=1),
+    ]
+    assert judge(trials, "val_rmse").recommended_run_id == "model=stranger"
+    assert findings(trials).startswith("Consider also twin")

@@ -13,6 +13,7 @@ from gradlab.sweeps.verdict.objective import Objective
 from gradlab.sweeps.verdict.ranking import Ranking
 
 RATE = "model.learning_rate"
+CAPS = ("model.n_trees", "model.n_iterations")
 # Where a setting's range ends, there is nothing further to try. None goes below 0.
 LOWEST = {"max_depth": 1, "min_samples_leaf": 1, "min_samples_split": 2, "batch_size": 1}
 HIGHEST = {"subsample": 1, "max_features": 1}
@@ -21,23 +22,26 @@ STILL_IMPROVING = 0.0005
 
 
 def findings(
-    candidates: Sequence[Candidate], rankings: Sequence[Ranking], objective: Objective, level: float
-) -> list[str]:
+    candidates: Sequence[Candidate], rankings: Sequence[Ranking], level: float
+) -> Iterator[str]:
     """The gravest come first."""
-    found: list[str] = []
-    if rankings:
-        found += _baseline_not_beaten(rankings[0], level)
-        found += _different_rows(rankings)
-        found += _too_few_units(rankings[0])
-        found += _missing_scores(candidates, objective)
-    found += _divergence(candidates)
-    if rankings:
-        for key in dict.fromkeys(key for candidate in candidates for key in candidate.settings):
-            found += _changed_nothing(key, candidates, objective) or _at_edge(
-                key, candidates, rankings[0]
-            )
-    found += _capped(candidates, rankings[0].leader if rankings else None)
-    return found
+    if not rankings:
+        yield from _divergence(candidates)
+        yield from _capped(candidates, None)
+        return
+    ranking = rankings[0]
+    yield from _baseline_not_beaten(ranking, level)
+    yield from _different_rows(rankings)
+    yield from _too_few_units(ranking)
+    yield from _missing_scores(candidates, ranking.objective)
+    yield from _divergence(candidates)
+    yield from _better_bargain(ranking)
+    for key in dict.fromkeys(key for candidate in candidates for key in candidate.settings):
+        if _changed_nothing(key, candidates, ranking.objective):
+            yield f"{short_name(key)} changed nothing: every value gave the same score."
+        else:
+            yield from _at_edge(key, candidates, ranking)
+    yield from _capped(candidates, ranking.leader)
 
 
 def _baseline_not_beaten(ranking: Ranking, level: float) -> Iterator[str]:
@@ -61,7 +65,7 @@ def _baseline_not_beaten(ranking: Ranking, level: float) -> Iterator[str]:
 def _different_rows(rankings: Sequence[Ranking]) -> Iterator[str]:
     """One sentence for each cause."""
     leader = rankings[0].leader
-    by_cause = defaultdict(list)
+    by_cause: dict[str, list[str]] = defaultdict(list)
     for ranking in rankings[1:]:
         other = ranking.leader
         if not other.errors or not leader.errors:
@@ -80,10 +84,12 @@ def _different_rows(rankings: Sequence[Ranking]) -> Iterator[str]:
 
 
 def _too_few_units(ranking: Ranking) -> Iterator[str]:
-    if ranking.gaps and not ranking.has_intervals:
-        errors = ranking.leader.errors
+    errors = ranking.leader.errors
+    if not ranking.gaps or ranking.has_intervals:
+        return
+    if not (bootstrap := Bootstrap(errors)).has_enough_units:
         yield (
-            f"No intervals: the validation rows amount to only {Bootstrap(errors).n_units:.0f} "
+            f"No intervals: the validation rows amount to only {bootstrap.n_units:.0f} "
             f"independent {errors[0].kind}, and {FEWEST_UNITS} are needed. "
             "Raise split.val, or use more seeds or folds."
         )
@@ -125,50 +131,68 @@ def _share_diverged(case: tuple[Candidate, list[Trial]]) -> str:
     return f"{len(diverged)} of {len(candidate.trials)} with {candidate.label}"
 
 
-def _changed_nothing(key: str, candidates: Sequence[Candidate], objective: Objective) -> list[str]:
-    alike_but_for_key = defaultdict(list)
+def _better_bargain(ranking: Ranking) -> Iterator[str]:
+    """The closer a model's errors follow the leader's, the smaller a gap that can be proved."""
+    choice = ranking.recommend()
+    for other in ranking.candidates[1 : ranking.candidates.index(choice)]:
+        if other.mean("cost") <= choice.mean("cost") and other not in ranking.tied:
+            yield (
+                f"Consider also {other.label}, which scores better than the recommendation at no "
+                "more cost. It is called worse because its gap, though smaller, is more certain."
+            )
+            return
+
+
+def _series(key: str, candidates: Sequence[Candidate]) -> list[list[Candidate]]:
+    """The sets of candidates that differ in this setting alone, each in its numeric order."""
+    by_the_rest = defaultdict(list)
     for candidate in candidates:
         if key in candidate.settings:
-            rest = frozenset((candidate.settings | {key: ""}).items())
-            alike_but_for_key[rest].append(candidate.mean(objective.name))
-    # A group that diverged throughout says nothing; one that did so in part has a NaN range.
-    groups = [s for s in alike_but_for_key.values() if len(s) > 1 and not np.isnan(s).all()]
-    if groups and all(np.ptp(scores) <= objective.resolution(scores[0]) for scores in groups):
-        return [f"{short_name(key)} changed nothing: every value gave the same {objective.name}."]
-    return []
+            by_the_rest[frozenset((candidate.settings | {key: ""}).items())].append(candidate)
+    return list(by_the_rest.values())
 
 
-def _at_edge(key: str, candidates: Sequence[Candidate], ranking: Ranking) -> list[str]:
+def _changed_nothing(key: str, candidates: Sequence[Candidate], objective: Objective) -> bool:
+    scores = [[c.mean(objective.name) for c in series] for series in _series(key, candidates)]
+    # A series that diverged throughout says nothing; one that did so in part has a NaN range.
+    telling = [each for each in scores if len(each) > 1 and not np.isnan(each).all()]
+    return bool(telling) and all(np.ptp(each) <= objective.resolution(each[0]) for each in telling)
+
+
+def _at_edge(key: str, candidates: Sequence[Candidate], ranking: Ranking) -> Iterator[str]:
     leader, name = ranking.leader, short_name(key)
-    rivals = [c for c in candidates if c.model == leader.model and key in c.settings]
-    tried = sorted({n for c in rivals if (n := as_number(c.settings[key])) is not None})
+    values = {c.settings[key] for c in candidates if c.model == leader.model and key in c.settings}
+    tried = sorted({number for value in values if (number := as_number(value)) is not None})
     best = as_number(leader.settings.get(key, ""))
-    # For a limit such as depth or patience, `null` is the value beyond the largest.
-    unlimited = any(rival.settings[key] == "null" for rival in rivals)
     if best is None or len(tried) < 3:
-        return []
+        return
     if best == tried[0] and best > LOWEST.get(name, 0):
-        edge, further, neighbour = "smallest", "smaller", tried[1]
-    elif best == tried[-1] and best != HIGHEST.get(name) and not unlimited:
-        edge, further, neighbour = "largest", "larger", tried[-2]
+        edge, further, next_value = "smallest", "smaller", tried[1]
+    # For a limit such as depth or patience, `null` is the value beyond the largest.
+    elif best == tried[-1] and best != HIGHEST.get(name) and "null" not in values:
+        edge, further, next_value = "largest", "larger", tried[-2]
     else:
-        return []
-    beside = [c for c in rivals if as_number(c.settings[key]) == neighbour and c in ranking.gaps]
-    if any(ranking.gaps[candidate].size == 0 for candidate in beside):
-        return []
+        return
     advice = f"try {further} values"
-    if set(beside) & set(ranking.tied):
-        advice = f"{further} values may do better, though {neighbour:g} ties with it"
-    return [
+    series = next(series for series in _series(key, candidates) if leader in series)
+    for neighbour in series:
+        if as_number(neighbour.settings[key]) == next_value and neighbour in ranking.tied:
+            if ranking.gaps[neighbour].size == 0:
+                return
+            advice = (
+                f"{further} values may do better, though {neighbour.settings[key]} ties with it"
+            )
+    yield (
         f"The best {name}, {leader.settings[key]}, is at the edge of the grid "
         f"(the {edge} tried): {advice}."
-    ]
+    )
 
 
 def _capped(candidates: Sequence[Candidate], leader: Candidate | None) -> Iterator[str]:
-    counts = {c: sum(map(_was_still_improving, c.trials)) for c in candidates}
-    capped = sorted((c for c in candidates if counts[c]), key=lambda c: c is not leader)
-    if capped:
+    # Where the cap itself was swept, what more steps would bring is already known.
+    outrun = {c for key in CAPS for series in _series(key, candidates) for c in series[:-1]}
+    counts = {c: sum(map(_was_still_improving, c.trials)) for c in candidates if c not in outrun}
+    if capped := sorted((c for c in counts if counts[c]), key=lambda c: c is not leader):
         among = ", the leader among them" if capped[0] is leader and len(capped) > 1 else ""
         yield (
             f"{counted(sum(counts.values()), 'trial')} hit the cap on steps while still "
@@ -178,7 +202,7 @@ def _capped(candidates: Sequence[Candidate], leader: Candidate | None) -> Iterat
 
 def _was_still_improving(trial: Trial) -> bool:
     curve = trial.curves.get("val_loss") or trial.curves.get("train_loss")
-    if trial.outcome != "capped" or curve is None or len(curve[0]) < 2:
+    if trial.outcome != "capped" or curve is None or len(curve[0]) < 3:  # a lone tree has no cap
         return False
     steps, losses = map(np.asarray, curve)
     best_earlier = losses[: max(1, np.count_nonzero(steps <= 0.9 * steps[-1]))].min()

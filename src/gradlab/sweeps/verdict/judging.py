@@ -15,7 +15,7 @@ from gradlab.sweeps.verdict.ranking import Ranking, rank
 def judge(trials: Sequence[Trial], objective: str, level: float = 0.95) -> Verdict:
     """Rank the trials on a validation score, and recommend the cheapest that is as good as any.
 
-    If all the trials are truly equal, any is called worse with a chance of at most 1 − `level`.
+    If all the trials are truly equal, any is called worse with a chance of about 1 − `level`.
     """
     goal = Objective(objective)
     varied, candidates = gather(trials)
@@ -36,7 +36,7 @@ def judge(trials: Sequence[Trial], objective: str, level: float = 0.95) -> Verdi
         entries=[entries[c] for c in (candidates if _is_a_series(candidates) else entries)],
         baseline=_scores(reference, metrics, "baseline_") if reference else {},
         headline="Nothing is ranked or recommended",
-        findings=findings(candidates, rankings, goal, level),
+        findings=list(findings(candidates, rankings, level)),
         failures=[f"{t.name}: {t.message}" for t in trials if t.outcome == "failed"],
     )
     if not rankings:
@@ -152,22 +152,22 @@ def _why_chosen(choice: Candidate, rankings: Sequence[Ranking], level: float) ->
     if not n_tied:
         others = "all others on the same rows" if len(rankings) > 1 else "all the others"
         return f"It is better than {others}, with {level * 100:g}% confidence."
+    passed_over = any(other.mean("cost") < choice.mean("cost") for other in ranking.tied)
+    proviso = " Ties that score worse than the mean baseline are passed over." * passed_over
     if choice is leader:
-        return (
-            f"It leads. {counted(n_tied, 'other')} cannot be told from it, "
-            "but none is a cheaper choice."
-        )
+        saving = "" if passed_over else ", at no lower cost"
+        return f"It leads. {counted(n_tied, 'other')} cannot be told from it{saving}.{proviso}"
     share, gap = choice.mean("cost") / leader.mean("cost"), ranking.gaps[choice]
     return (
-        f"It is the cheapest of the {n_tied + 1:,} that cannot be told from the leader "
+        f"It is the cheapest that cannot be told from the leader "
         f"({leader.label}), at {'under 1%' if share < 0.01 else f'{share:.0%}'} of its cost. "
-        f"It trails by {rounded(gap.size)}, and at worst by {rounded(gap.high or 0)}."
+        f"It trails by {rounded(gap.size)}, and at worst by {rounded(gap.high or 0)}.{proviso}"
     )
 
 
 def _result(choice: Candidate, result: dict[str, Score], objective: Objective) -> str:
     if not result:
-        return "There are no test rows, so it has no score that played no part in the choice."
+        return "It has no test score, and its validation score is optimistic."
     metric = objective.like("test")
     scores = ", ".join(f"{name} {score_text(name, score)}" for name, score in result.items())
     baseline = choice.score(f"baseline_{metric}")
@@ -182,10 +182,10 @@ def _method(ranking: Ranking, level: float) -> str:
         return ""
     errors = ranking.leader.errors
     units = {"rows": "rows", "groups": "groups of rows", "blocks": "blocks of time"}[errors[0].kind]
-    repeats = f" Scores are means ± standard deviations over {len(errors)} seeds or folds."
-    return (
+    method = (
         f"Intervals come from {RESAMPLES:,} paired resamples of the validation {units}, and hold "
         f"for all {len(ranking.candidates):,} settings at once with {level * 100:g}% confidence."
-        + repeats
-        * (len(errors) > 1)
     )
+    if len(errors) > 1:
+        method += f" Scores are means ± standard deviations over {len(errors)} seeds or folds."
+    return method

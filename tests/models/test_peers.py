@@ -106,6 +106,17 @@ def test_a_constant_target_or_no_useful_tree_predicts_the_mean(booster):
     np.testing.assert_allclose(restored.predict(DATA.X_val), DATA.y.mean())
 
 
+@pytest.mark.parametrize(("factor", "offset"), [(1e-6, 0), (1, 1e9)])
+def test_the_units_of_the_target_hardly_matter(booster, factor, offset):
+    X, y = DATA.X.iloc[:, :2], DATA.y * factor + offset
+    model = booster(n_trees=10).fit(X, y)
+    r2 = booster(n_trees=10).fit(X, DATA.y).score(X, DATA.y)
+    assert booster().restore(model.to_arrays()).score(X, y) == pytest.approx(r2, abs=0.01)
+    assert model.history_.curves["train_loss"][-1] / (y.var() / 2) == pytest.approx(
+        1 - r2, abs=0.05
+    )
+
+
 def test_divergence_is_reported(booster):
     with pytest.raises(DivergenceError, match="learning_rate=5") as caught:
         booster(n_trees=30, learning_rate=5).fit(*DATA)

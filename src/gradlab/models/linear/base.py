@@ -122,7 +122,8 @@ class LinearSolver(LinearModel):
         first, *others = estimators
         data = first._checked(data)
         for estimator in others:
-            vars(estimator).update({k: v for k, v in vars(first).items() if k.endswith("_in_")})
+            for name in vars(first).keys() & {"n_features_in_", "feature_names_in_"}:
+                setattr(estimator, name, getattr(first, name))
         with serial_blas() as n_threads:
             prepared = prepared or cls._measure(data, n_threads)
             return cls._solve(estimators, data, prepared, on_progress or _ignore)

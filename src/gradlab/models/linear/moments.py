@@ -103,7 +103,9 @@ def _dense_sums(
         starts = range(start, stop, height)
         return reduce(_add, (block_sums(first, min(first + height, stop)) for first in starts))
 
-    return reduce(_add, over_shards(shard_sums, len(X), X.size, n_threads))
+    # Enough rows to be worth a thread, and to outweigh that thread's own Gram matrix.
+    least_rows = max(8 * _BLOCK_CELLS // width, width)
+    return reduce(_add, over_shards(shard_sums, len(X), least_rows, n_threads))
 
 
 def _add(totals: list[np.ndarray], parts: list[np.ndarray]) -> list[np.ndarray]:

@@ -23,7 +23,7 @@ Rows = np.ndarray | SparseRows
 
 def frozen(array: np.ndarray, dtype: type = np.float64) -> np.ndarray:
     """A contiguous read-only view: numba would compile again for any other kind of array."""
-    view = np.ascontiguousarray(array, dtype=dtype).view()
+    view: np.ndarray = np.ascontiguousarray(array, dtype=dtype).view()
     view.flags.writeable = False
     return view
 

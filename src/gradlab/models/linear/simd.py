@@ -10,12 +10,13 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core.cgutils import get_or_insert_function, int32_t
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 LINE = 8  # floats in a cache line
 
+intrinsic: Callable[[Callable], Any] = extending.intrinsic  # its stub miscounts the arguments
 Definition = tuple[Any, Callable]  # a signature, and what emits its code
 
 

@@ -52,16 +52,23 @@ class _StochasticWalker(Walker):
             whole = largest_curvature(self.train, l2_penalty, feed.shift, feed.scale)
             curvature = min(curvature, whole + curvature / batch_size)
         if auto:
-            # With many rows a gentler rate still covers the ground, and leaves less noise.
-            squares = self.train.x_variance + (self.train.x_mean - feed.shift) ** 2
-            mean_row = 1 + squares @ feed.scale**2
-            rate = min(1 / curvature, batch_size / float(mean_row * len(self.data.y)) ** 0.5)
+            rate = min(1 / curvature, batch_size * self._calm_rate(feed))
         else:
             rate = float(estimator.learning_rate)
         state = (np.zeros(len(feed.scale)), 1.0, 0.0)
         return _StochasticPath(
             l2_penalty, rate, 2 / curvature, self.origin(auto), feed, estimator._settles, state
         )
+
+    def _calm_rate(self, feed: Feed) -> float:
+        """Balances the noise of a high rate against the ground that a low one leaves uncovered.
+
+        The noise grows with rate · mean squared row length; an epoch's progress along an average
+        column is rate · rows · that length / columns. This rate makes one the other's inverse.
+        """
+        squares = self.train.x_variance + (self.train.x_mean - feed.shift) ** 2
+        mean_row = 1 + squares @ feed.scale**2
+        return float(np.sqrt((1 + len(squares)) / len(self.data.y)) / mean_row)
 
     def _feed(self, estimator: "StochasticGDRegressor") -> Feed:
         width = len(self.train.x_mean)

@@ -11,6 +11,8 @@ from gradlab.models.linear.moments import Moments, shifted
 from gradlab.models.linear.rows import Rows, SparseRows, as_rows, frozen, row_add, row_dot
 from gradlab.models.linear.simd import LINE, load, padded, store
 
+_BLOCK_CELLS = 1 << 15
+
 
 class Surface(NamedTuple):
     """`Moments` in the form that kernels take. C stands for the covariance matrix of X."""
@@ -42,13 +44,15 @@ def surface_of(moments: Moments, X: Any) -> Surface:
     matrix = shifted(X, moments.origin) if direct else moments.gram
     if sparse.issparse(matrix) and not direct and matrix.nnz > len(moments.origin) ** 2 / 4:
         matrix = matrix.toarray()
-    vectors = (moments.offset, moments.x_mean, moments.x_variance, moments.xy_covariance)
     return Surface(
         as_rows(matrix),
         moments.n_rows if direct else 0,
-        moments.n_rows if sparse.issparse(matrix) else 1 + (1 << 15) // matrix.shape[1],
+        moments.n_rows if sparse.issparse(matrix) else 1 + _BLOCK_CELLS // matrix.shape[1],
         matrix.size * (2 if direct else 1),
-        *map(frozen, vectors),
+        frozen(moments.offset),
+        frozen(moments.x_mean),
+        frozen(moments.x_variance),
+        frozen(moments.xy_covariance),
         moments.y_mean,
         moments.y_variance,
     )

@@ -11,7 +11,6 @@ from threadpoolctl import ThreadpoolController
 Part = TypeVar("Part")
 
 _SHARDS = 16
-_LEAST_SHARD_CELLS = 1 << 19  # less work than this is not worth a thread
 
 
 @cache
@@ -28,10 +27,10 @@ def serial_blas() -> Iterator[int]:
 
 
 def over_shards(
-    work: Callable[[int, int], Part], n_rows: int, n_cells: int, n_threads: int
+    work: Callable[[int, int], Part], n_rows: int, least_rows: int, n_threads: int
 ) -> Iterator[Part]:
     """`work(start, stop)` for ranges of rows, in order. The ranges depend on the data alone."""
-    n_shards = max(1, min(_SHARDS, n_rows, n_cells // _LEAST_SHARD_CELLS))
+    n_shards = max(1, min(_SHARDS, n_rows // least_rows))
     edges = [n_rows * shard // n_shards for shard in range(n_shards + 1)]
     if min(n_shards, n_threads) == 1:
         yield from map(work, edges, edges[1:])

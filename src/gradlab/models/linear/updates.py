@@ -44,27 +44,28 @@ def update_on_rows(rows: Rows, block: Block, batch_size: int, lanes: Lanes) -> N
         for lane in range(len(lanes.rates)):
             rate = lanes.rates[lane] / batch_size  # so a short batch makes a short step
             if size == 1:  # the same call, which then compiles without its loops
-                _update(rows, block, first, 1, lanes, uint64(lane), rate)
+                _update(rows, block, first, 1, lanes, lane, rate)
             else:
-                _update(rows, block, first, size, lanes, uint64(lane), rate)
+                _update(rows, block, first, size, lanes, lane, rate)
 
 
 @inlined
 def _update(
     rows: Rows, block: Block, first: int, size: int, lanes: Lanes, lane: int, rate: float
 ) -> None:
-    shrinkage, bias, vectors = lanes.shrinkage[lane], lanes.biases[lane], lanes.vectors
+    slot, vectors = uint64(lane), lanes.vectors  # unsigned, so numba adds no wraparound
+    shrinkage, bias = lanes.shrinkage[slot], lanes.biases[slot]
     error_sum = 0.0
     for place in range(first, first + size):
         later = _row_at(block, place + _ROWS_AHEAD)
         row_prefetch(rows, later, _row_at(block, place + _ROWS_AHEAD // 2))
         prefetch(block.y, later)
         row = _row_at(block, place)
-        error = shrinkage * row_dot(rows, row, vectors, np.int64(lane)) + (bias - block.y[row])
-        block.errors[lane, uint64(place - block.first)] = error
+        error = shrinkage * row_dot(rows, row, vectors, lane) + (bias - block.y[row])
+        block.errors[slot, uint64(place - block.first)] = error
         error_sum += error
 
-    decay = rate * size * lanes.l2_penalties[lane]
+    decay = rate * size * lanes.l2_penalties[slot]
     if decay:
         kept = (1 - decay) or 1e-16  # exactly zero could not be divided out again
         for column in lanes.rescaled_columns:
@@ -76,10 +77,10 @@ def _update(
             shrinkage = 1.0
 
     for place in range(first, first + size):
-        error = error_sum if size == 1 else block.errors[lane, uint64(place - block.first)]
+        error = error_sum if size == 1 else block.errors[slot, uint64(place - block.first)]
         row, upcoming = _row_at(block, place), _row_at(block, place + size + 1)
-        row_add(rows, row, -rate / shrinkage * error, vectors, np.int64(lane), upcoming)
-    lanes.shrinkage[lane], lanes.biases[lane] = shrinkage, bias - rate * error_sum
+        row_add(rows, row, -rate / shrinkage * error, vectors, lane, upcoming)
+    lanes.shrinkage[slot], lanes.biases[slot] = shrinkage, bias - rate * error_sum
 
 
 @inlined

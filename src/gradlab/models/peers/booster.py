@@ -47,6 +47,8 @@ class BoosterPeer(RegressorMixin, BaseEstimator):
     # The library's names for what the shared settings and the history control.
     _reserved: ClassVar[frozenset[str]]
 
+    model_: Any  # the library's own; None if the mean did best
+
     def __init__(
         self,
         n_trees: int = 1000,
@@ -132,13 +134,16 @@ class BoosterPeer(RegressorMixin, BaseEstimator):
         longest = max(estimators, key=lambda estimator: estimator.n_trees)
         data = longest._encoded(data)
         losses = Losses(data)
+        shift, unit = _workable_units(losses)
 
         def after_tree(train_loss: float, val_loss: float) -> bool:
-            losses.append(train_loss, val_loss)
+            losses.append(train_loss * unit**2, val_loss * unit**2)
             if on_progress:
                 on_progress(losses.n_trees, longest.n_trees)
             return all(losses.has_ended(estimator) for estimator in estimators)
 
+        y_val = None if data.y_val is None else (data.y_val - shift) / unit
+        data = data._replace(y=(data.y - shift) / unit, y_val=y_val)
         model = longest._grow(data, after_tree) if losses.baseline else None
         return [estimator._keep(model, losses) for estimator in estimators]
 
@@ -170,6 +175,7 @@ class BoosterPeer(RegressorMixin, BaseEstimator):
             message = f"Boosting diverged at learning_rate={self.learning_rate:g}; use less than 2."
             return DivergenceError(message, history)
         self.history_, self.intercept_ = history, losses.mean
+        self.target_shift_, self.target_unit_ = _workable_units(losses)
         self.model_ = self._cut(model, history.best_step) if history.best_step else None
         if self.model_ is not None and (gains := self._gains(self.model_)) is not None:
             self.feature_importances_ = gains / (gains.sum() or 1)
@@ -187,7 +193,7 @@ class BoosterPeer(RegressorMixin, BaseEstimator):
         return [
             np.full(len(matrix), each.intercept_)
             if each.model_ is None
-            else each._predict(matrix).astype(np.float64)
+            else each._predict(matrix).astype(np.float64) * each.target_unit_ + each.target_shift_
             for each in estimators
         ]
 
@@ -197,6 +203,7 @@ class BoosterPeer(RegressorMixin, BaseEstimator):
         arrays = {
             "model": np.frombuffer(blob, dtype=np.uint8),
             "intercept": np.array(self.intercept_),
+            "target_units": np.array([self.target_shift_, self.target_unit_]),
             "n_features": np.array(self.n_features_in_),
         }
         if hasattr(self, "feature_names_in_"):
@@ -207,6 +214,7 @@ class BoosterPeer(RegressorMixin, BaseEstimator):
         self._require_library()
         try:
             self.intercept_ = float(arrays["intercept"])
+            self.target_shift_, self.target_unit_ = map(float, arrays["target_units"])
             self.n_features_in_ = int(arrays["n_features"])
             self.levels_ = {
                 int(key.removeprefix("levels_")): arrays[key]
@@ -227,3 +235,13 @@ class BoosterPeer(RegressorMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+
+def _workable_units(losses: Losses) -> tuple[float, float]:
+    """A shift and a unit for the target, as libraries round it to float32 and ignore tiny gains.
+
+    An ordinary target stays as it is, so that options keep their meaning.
+    """
+    spread = float(np.sqrt(2 * losses.baseline))
+    shift = losses.mean if abs(losses.mean) > 1000 * spread else 0.0
+    return shift, spread if 0 < spread < 1e-2 or spread > 1e9 else 1.0

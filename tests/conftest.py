@@ -6,6 +6,9 @@ import pytest
 from hypothesis import settings
 from playwright.sync_api import sync_playwright
 
+os.environ.pop("MLFLOW_TRACKING_URI", None)  # tests must never write to a real store
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
 
@@ -16,6 +19,26 @@ def public_data():
     if not os.environ.get("GRADLAB_DATA"):
         pytest.skip("needs the public data: set GRADLAB_DATA to its folder")
     return Path(os.environ["GRADLAB_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def new_project(tmp_path_factory):
+    """Makes folders with an empty store, copied because creating its tables takes a second."""
+    from tests.project import Project
+
+    database = Project(tmp_path_factory.mktemp("empty")).store.database
+
+    def make(name="project"):
+        folder = tmp_path_factory.mktemp("user") / name
+        shutil.copytree(database.parent, folder / "mlruns")
+        return Project(folder)
+
+    return make
+
+
+@pytest.fixture
+def project(new_project):
+    return new_project()
 
 
 @pytest.fixture(scope="session")

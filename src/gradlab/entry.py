@@ -1,5 +1,6 @@
 """Starts a pipeline under Hydra, and turns what a user can mend into one line."""
 
+import atexit
 import gc
 import os
 import signal
@@ -28,7 +29,7 @@ def run_command(config_name: str, schema: type[T], command: Callable[[T], None])
     root = Path.cwd()
 
     def task(config: DictConfig) -> None:
-        with chdir(root):  # undoes hydra.job.chdir
+        with calm_exit(), chdir(root):  # the latter undoes hydra.job.chdir
             command(typed(plain(config), schema))
 
     with calm_exit():
@@ -39,6 +40,7 @@ def run_hydra(config_name: str, task: Callable[[DictConfig], Any]) -> None:
     # Importing the scientific stack makes millions of objects and no garbage; at the default
     # threshold, looking for it takes a sixth of a short run.
     gc.set_threshold(500_000)
+    atexit.register(gc.freeze)  # and the interpreter looks once more on its way out
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises, rather than printing its own way
     sys.argv[1:] = for_hydra(sys.argv[1:])
@@ -49,6 +51,7 @@ def run_hydra(config_name: str, task: Callable[[DictConfig], Any]) -> None:
 
 @contextmanager
 def calm_exit() -> Iterator[None]:
+    """Needed inside a task too, since Hydra adds a line of its own to any exception from one."""
     try:
         yield
     except UserError as error:
@@ -62,8 +65,6 @@ def calm_exit() -> Iterator[None]:
     except KeyboardInterrupt:
         print("\nInterrupted.", file=sys.stderr)
         sys.exit(130)
-    finally:
-        gc.freeze()  # spares the interpreter a last search for garbage on its way out
 
 
 def _fail(message: str) -> NoReturn:

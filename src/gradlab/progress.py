@@ -1,14 +1,10 @@
 """Progress bars, which appear only on a terminal and only once work has taken a while."""
 
 import multiprocessing
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from tqdm import tqdm
-
-# tqdm's own lock is a named semaphore, which a worker that is killed would leak.
-tqdm.set_lock(threading.RLock())
 
 
 @contextmanager

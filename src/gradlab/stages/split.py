@@ -30,7 +30,7 @@ def split(table: Table, spec: SplitSpec, outliers: Outliers, seed: int) -> Split
     if len(rows["train"]) < 2:
         raise UserError("Fewer than two rows are left for training.")
 
-    record = Record(metrics={f"{name}_rows": len(at) for name, at in rows.items()})
+    record = Record(metrics={f"{name}_rows": len(at) for name, at in rows.items() if len(at)})
     if outliers.sigmas:
         record.metrics["outliers_dropped"] = dealt_for_training - len(rows["train"])
     modelled = table.frame[[*table.features, table.target]]

@@ -13,7 +13,7 @@ from gradlab.sweeps.verdict import Trial, judge
 from gradlab.tracking.runs import write_record
 from gradlab.tracking.store import Store, local_folder
 from gradlab.tracking.trials import LoggedTrial
-from gradlab.tracking.views import how_to_open, runs_link, save_view
+from gradlab.tracking.views import how_to_open, save_view
 
 if TYPE_CHECKING:
     from mlflow.entities import Run
@@ -86,7 +86,7 @@ def report_files(verdict: Verdict, title: str, notes: list[str]) -> dict[str, by
 def where_to_look(store: Store, sweep: "Run") -> str:
     folder = local_folder(sweep)
     report = folder / "report.html" if folder else f"report.html in run {sweep.info.run_id}"
-    return f"\nReport: {report}\n{how_to_open(store, runs_link(store, sweep))}"
+    return f"\nReport: {report}\n{how_to_open(store, sweep)}"
 
 
 def raise_if_any_failed(trials: Sequence[LoggedTrial]) -> None:

@@ -28,10 +28,12 @@ class Trial(Struct, frozen=True):
 
     @property
     def name(self) -> str:
-        model = self.swept.get("model", self.config.model.name)
-        others = {key: value for key, value in self.swept.items() if key != "model"}
-        short = (f"{key.rpartition('.')[2]}={value}" for key, value in others.items())
-        return " ".join([model, *short])
+        """What sets it apart comes first, as the UI cuts names short."""
+        words = [
+            value if key == "model" else f"{key.rpartition('.')[2]}={value}"
+            for key, value in self.swept.items()
+        ]
+        return " ".join(words if "model" in self.swept else [*words, self.config.model.name])
 
 
 def plan_trial(number: int, swept: dict[str, str], config: Config, data: dict[str, str]) -> Trial:

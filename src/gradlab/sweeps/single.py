@@ -26,7 +26,7 @@ from gradlab.tracking.runs import close_abandoned_runs, ending
 from gradlab.tracking.store import Store, open_store
 from gradlab.tracking.sweeps import open_sweep, whole_trials
 from gradlab.tracking.trials import LoggedTrial
-from gradlab.tracking.views import how_to_open, run_link
+from gradlab.tracking.views import how_to_open
 
 
 def run_point(task: Task, settings: dict[str, Any]) -> float | None:
@@ -86,7 +86,7 @@ def _show(trial: LoggedTrial) -> None:
     if not trial.has_model:
         raise UserError(f"{trial.message} (Run {trial.id[:8]} is tagged {trial.outcome}.)")
     print(trial_text(trial.id, trial.name, trial.outcome, trial.metrics, trial.notes()))
-    print(how_to_open(trial.store, run_link(trial.store, trial.run)))
+    print(how_to_open(trial.store, trial.run))
 
 
 def finish_command(task: Task, completed: bool) -> None:

@@ -36,7 +36,8 @@ class Task:
         if "job" in config:  # a share of a grid, from gradlab's own sweeper
             run_job(msgspec.json.decode(Path(config.job).read_bytes(), type=Job), self.pipeline)
             return None
-        return run_point(self, plain(config))
+        with calm_exit():
+            return run_point(self, plain(config))
 
 
 def run_training(pipeline: "Pipeline") -> None:

@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
@@ -18,6 +19,8 @@ _CONTEXT = multiprocessing.get_context("forkserver")
 
 def start_importing() -> None:
     """Have the server do its imports on another core while this process does its own."""
+    # numba takes named semaphores. Python frees those of a worker that was killed, but warns.
+    sys.warnoptions.append("ignore:resource_tracker")
     _CONTEXT.set_forkserver_preload(["gradlab.sweeps.preload"])
     forkserver.ensure_running()
 

@@ -22,7 +22,9 @@ RUN_FORMAT = 1
 
 
 @plain_errors()
-def start_run(store: Store, experiment_id: str, name: str, tags: dict[str, str]) -> Run:
+def start_run(
+    store: Store, experiment_id: str, name: str, tags: dict[str, str], seconds_ago: float = 0
+) -> Run:
     origin = {
         "gradlab.format": str(RUN_FORMAT),
         "gradlab.code": code_version(),
@@ -32,7 +34,8 @@ def start_run(store: Store, experiment_id: str, name: str, tags: dict[str, str])
     }
     if commit := git_commit():
         origin["mlflow.source.git.commit"] = commit
-    return store.client.create_run(experiment_id, tags=origin | tags, run_name=name[:250])
+    start = int((time.time() - seconds_ago) * 1000)
+    return store.client.create_run(experiment_id, start, origin | tags, name[:250])
 
 
 @contextmanager

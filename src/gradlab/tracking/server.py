@@ -2,36 +2,65 @@
 
 import os
 import socket
+import subprocess
 import sys
+import time
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
+
 from gradlab.errors import UserError
-from gradlab.tracking.store import open_store
-from gradlab.tracking.views import runs_link
+from gradlab.paths import SCRATCH
+from gradlab.tracking.store import Store, open_store
+from gradlab.tracking.views import links
 
 HOST = "127.0.0.1"
+LOG = SCRATCH / "ui.log"
 
 
 def serve(port: int) -> None:
     store = open_store()
     latest = store.search("tags.`gradlab.role` = 'sweep'", limit=1) or store.search("", limit=1)
-    if not latest:
-        raise UserError("There are no runs here yet. Make some: gradlab train experiment=models")
-    link = runs_link(store, latest[0], port)
+    where = links(store, latest[0], port) if latest else f"No runs yet: http://{HOST}:{port}"
     if store.server:
-        print(f"The tracking server has the UI: {link}")
+        print(f"The tracking server has the UI.\n{where if latest else store.server}")
         return
     try:
         socket.create_server((HOST, port)).close()
     except OSError as error:
-        raise UserError(f"Cannot use port {port} ({error.strerror}). Try port=N.") from None
+        raise UserError(f"Cannot use port {port}: {os.strerror(error.errno or 0)}. Set port=N.") from None
 
-    print(f"Open {link}\nCtrl-C stops the server.", flush=True)
+    print("Starting the MLflow UI. Ctrl-C stops it.", flush=True)
+    server = _start(store, port)
+    try:
+        while server.poll() is None and not _is_listening(port):
+            time.sleep(0.1)
+        if server.poll() is None:
+            print(where, flush=True)
+        server.wait()
+        raise UserError(f"The MLflow server stopped. Its output is in {LOG}.")
+    except KeyboardInterrupt:
+        pass  # the usual way to end
+    finally:
+        with suppress(psutil.NoSuchProcess):
+            for process in (*server.children(recursive=True), server):
+                process.terminate()
+
+
+def _start(store: Store, port: int) -> psutil.Popen:
     environment = os.environ | {
         "PATH": str(Path(sys.executable).parent),  # given `docker`, MLflow would ping its daemon
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",  # with one worker, a sixth of the memory
         "MLFLOW_BACKEND_STORE_URI": store.uri,  # not an argument, where `ps` would show a password
     }
     options = [f"--host={HOST}", f"--port={port}", "--workers=1", "--no-serve-artifacts"]
-    quiet = "--uvicorn-opts=--log-level=error"
-    os.execve(sys.executable, [sys.executable, "-m", "mlflow", "server", *options, quiet], environment)
+    LOG.parent.mkdir(exist_ok=True)
+    with LOG.open("w") as log:
+        command = [sys.executable, "-m", "mlflow", "server", *options]
+        return psutil.Popen(command, env=environment, stdout=log, stderr=subprocess.STDOUT)
+
+
+def _is_listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex((HOST, port)) == 0

@@ -41,7 +41,9 @@ def log_trial(
         for key, value in flatten(settings).items()
         if not key.startswith("dataset.") or value not in ("null", "[]")
     }
-    run = start_run(store, experiment_id, name, {"gradlab.role": "trial"} | tags)
+    # The run is made only now, so that a trial which is killed at work leaves nothing behind.
+    seconds = sum(value for key, value in record.metrics.items() if key.endswith("_seconds"))
+    run = start_run(store, experiment_id, name, {"gradlab.role": "trial"} | tags, seconds)
     with ending(store, run, "FAILED" if record.tags["gradlab.outcome"] == "failed" else "FINISHED"):
         write_record(store, run, record | Record(params=params, files=files))
     return run.info.run_id

@@ -11,39 +11,52 @@ from gradlab.tracking.store import Store, plain_errors
 from gradlab.tracking.trials import PARENT
 
 DEFAULT_PORT = 5000
-_MODE = "workflowType=machine_learning"
 
 
-def run_link(store: Store, run: Run) -> str:
-    return f"{_runs_page(store, run, DEFAULT_PORT)}/{run.info.run_id}?{_MODE}"
-
-
-def runs_link(store: Store, run: Run, port: int = DEFAULT_PORT) -> str:
-    """The view saved for this run if it is a sweep, or else all the runs of its experiment."""
-    view = f"&viewStateShareKey={run.info.run_id}" if "gradlab.trials" in run.data.tags else ""
-    return f"{_runs_page(store, run, port)}?{_MODE}{view}"
-
-
-def how_to_open(store: Store, link: str) -> str:
-    return f"MLflow: {link}" + ("" if store.server else "\n        (after `make ui` or `gradlab ui`)")
-
-
-def _runs_page(store: Store, run: Run, port: int) -> str:
+def links(store: Store, run: Run, port: int = DEFAULT_PORT) -> str:
+    """Lines that lead to a run, or to the table and the curves of a concluded sweep."""
     base = store.server or f"http://127.0.0.1:{port}"
-    return f"{base}/#/experiments/{run.info.experiment_id}/runs"
+    runs, run_id = f"{base}/#/experiments/{run.info.experiment_id}/runs", run.info.run_id
+    mode = "workflowType=machine_learning"
+    if "gradlab.trials" not in run.data.tags:
+        return f"Runs:   {runs}?{mode}\nRun:    {runs}/{run_id}?{mode}"
+    # The UI shows either columns or charts, with a button to switch; both links hold both.
+    table = f"{runs}?{mode}&viewStateShareKey={run_id}"
+    return f"Table:  {table}\nCurves: {table}&compareRunsMode=CHART"
+
+
+def how_to_open(store: Store, run: Run) -> str:
+    start = "" if store.server else ", after `make ui` or `gradlab ui`"
+    return f"In MLflow{start}:\n{links(store, run)}"
 
 
 @plain_errors()
 def save_view(store: Store, sweep: Run, params: list[str], objective: str, lowest: bool) -> None:
-    """Store the sweep's view in the UI's own format for shared views."""
+    """Store the sweep's view, in the UI's own format for shared views."""
     sweep_id = sweep.info.run_id
+    columns = [f"metrics.`{objective}`", *(f"params.`{key}`" for key in params)]
+    charts = {"val_loss": "LINE", "train_loss": "LINE", objective: "BAR"}
     view = {
         "searchFilter": f"tags.`{PARENT}` = '{sweep_id}'",
         "runsHiddenMode": "SHOW_ALL",
-        "runsExpanded": {sweep_id: True},
         "orderByKey": f"metrics.`{objective}`",
         "orderByAsc": lowest,
-        "selectedColumns": [f"metrics.`{objective}`", *(f"params.`{key}`" for key in params)],
+        "selectedColumns": [*columns, "tags.`gradlab.outcome`"],
+        "compareRunSections": [{"uuid": "sweep", "name": "Sweep", "display": True}],
+        "compareRunCharts": [_chart(metric, kind) for metric, kind in charts.items()],
+        "isAccordionReordered": True,  # or the sections that the UI adds would come first
     }
     tag = f"mlflow.sharedViewState.{sweep_id}"
     store.client.set_experiment_tag(sweep.info.experiment_id, tag, json.dumps(view))
+
+
+def _chart(metric: str, kind: str) -> dict[str, object]:
+    return {
+        "uuid": metric,
+        "type": kind,
+        "metricKey": metric,
+        "metricSectionId": "sweep",
+        "xAxisKey": "step",
+        "scaleType": "log",  # a diverging curve would flatten all others
+        "lineSmoothness": 0,
+    }

@@ -32,7 +32,7 @@ class GradlabSweeper(Sweeper):
     def sweep(self, arguments: list[str]) -> None:
         from gradlab.sweeps import workers
 
-        if self.runs_here:
+        if self.runs_here and self.config.workers != 1:
             workers.start_importing()
 
         from gradlab.config.overrides import for_hydra
@@ -56,6 +56,7 @@ class GradlabSweeper(Sweeper):
         import msgspec
 
         from gradlab.config.overrides import quoted
+        from gradlab.errors import UserError
 
         assert self.launcher is not None
         overrides = []
@@ -63,5 +64,10 @@ class GradlabSweeper(Sweeper):
             file = Path(job.done_folder).with_name(f"job-{number}.json")
             file.write_bytes(msgspec.json.encode(job))
             overrides.append([f"+job={quoted(str(file))}"])
-        for result in self.launcher.launch(overrides, initial_job_idx=0):
+        try:
+            results = self.launcher.launch(overrides, initial_job_idx=0)
+        except Exception as error:  # a job was killed, or the scheduler refused it
+            cause = str(error).strip().partition("\n")[0]
+            raise UserError(f"The launcher gave up; the same command resumes. {cause}") from error
+        for result in results:
             _ = result.return_value  # raises what stopped the job, such as a full disk

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gradlab.data.reading import Values
+from gradlab.data.values.reading import Values
 
 
 @dataclass
@@ -22,9 +22,11 @@ class Lookup:
             low, rows = self._rows_by_key
             # Keys below the range wrap round to huge ones, and those all meet the -1 at the end.
             slots = (chunk.fill_null(low - 1).to_numpy() - low for chunk in keys.chunks)
-            return np.concatenate(
-                [rows[np.minimum(s.view(np.uint64), len(rows) - 1)] for s in slots]
-            )
+            last = len(rows) - 1
+            found = [
+                rows.take(np.minimum(slot.view(np.uint64), last).view(np.int64)) for slot in slots
+            ]
+            return np.concatenate(found)
         own = self.keys
         if keys.type != own.type:
             keys, own = keys.cast(pa.string()), own.cast(pa.string())
@@ -32,7 +34,15 @@ class Lookup:
 
     def column(self, name: str, positions: np.ndarray) -> Values:
         """The column's values at these positions, with blanks at -1."""
-        return pd.api.extensions.take(self.columns[name], positions, allow_fill=True)
+        values = self.columns[name]
+        if isinstance(values, pd.Categorical):
+            codes = np.append(values.codes, values.codes.dtype.type(-1))[positions]
+            return pd.Categorical.from_codes(codes, dtype=values.dtype, validate=False)
+        if positions.min(initial=0) < 0:
+            values = np.append(
+                values, np.datetime64("NaT", "us") if values.dtype.kind == "M" else np.nan
+            )
+        return values[positions]
 
     def repeated_key(self) -> object | None:
         keys = self.keys.drop_null()
@@ -47,10 +57,11 @@ class Lookup:
         """For whole keys that lie close together, a plain array: much faster than hashing."""
         if self.keys.type != pa.int64() or self.keys.null_count:
             return None
-        keys = self.keys.to_numpy()
-        low, span = int(keys.min()), int(keys.max()) - int(keys.min()) + 1
-        if span > 8 * len(keys) + 100_000 or abs(low) > 2**62:
+        low, high = pc.min_max(self.keys).as_py().values()
+        if high - low > 8 * len(self.keys) + 100_000 or abs(low) > 2**62:
             return None
-        rows = np.full(span + 1, -1, np.int32)
-        rows[keys - low] = np.arange(len(keys), dtype=np.int32)
+        rows, done = np.full(high - low + 2, -1, np.int32), 0
+        for keys in self.keys.chunks:
+            rows[keys.to_numpy() - low] = np.arange(done, done + len(keys), dtype=np.int32)
+            done += len(keys)
         return low, rows

@@ -1,20 +1,21 @@
 """Reading the columns that a plan asks for, from the main table and its lookups."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 
-from gradlab.data.columns import Column, Kind, habits_of
-from gradlab.data.files import open_table
+from gradlab.data.formats.files import open_table
+from gradlab.data.formats.raw import Batch, Familiar, RawTable, first_rows, row_count
 from gradlab.data.joins import Lookup
 from gradlab.data.names import find
-from gradlab.data.numbers import narrowed
 from gradlab.data.plan import Plan
-from gradlab.data.raw import Batch, Familiar, RawTable, row_count
-from gradlab.data.reading import ColumnReader, Values, first_rows, joined
 from gradlab.data.recipe import adapted
 from gradlab.data.spec import DatasetSpec, FileOptions
+from gradlab.data.values.columns import Column, Kind, habits_of
+from gradlab.data.values.numbers import narrowed
+from gradlab.data.values.reading import ColumnReader, Values, joined
 from gradlab.errors import UserError
 
 EXAMPLE_ROWS = 5
@@ -22,13 +23,15 @@ EXAMPLE_ROWS = 5
 
 @dataclass
 class Loaded:
-    """One file's columns. Each is known by its name and by whether it is read as a key."""
+    """One file's columns by name, with how each was read. A column may also be read as a key."""
 
-    columns: dict[tuple[str, bool], Column]
-    values: dict[tuple[str, bool], Values]
-    odd_words: dict[str, str]
-    top: Batch
     rows: int
+    top: Batch  # the first few rows, raw
+    columns: dict[str, Column] = field(default_factory=dict)
+    values: dict[str, Values] = field(default_factory=dict)
+    key_columns: dict[str, Column] = field(default_factory=dict)
+    keys: dict[str, pa.ChunkedArray] = field(default_factory=dict)
+    odd_words: dict[str, str] = field(default_factory=dict)
 
 
 def load_main(table: RawTable, plan: Plan, spec: DatasetSpec) -> Loaded:
@@ -42,7 +45,8 @@ def load_main(table: RawTable, plan: Plan, spec: DatasetSpec) -> Loaded:
 
 def add_test_rows(loaded: Loaded, path: Path, main: RawTable, plan: Plan, spec: DatasetSpec) -> int:
     """Append the rows of the test file, read as the training file was. Returns how many."""
-    needed = [column.name for column in loaded.columns.values() if column.kind != "text"]
+    trained = [*loaded.columns.values(), *loaded.key_columns.values()]
+    needed = [column.name for column in trained if column.kind != "text"]
     table = open_table(
         path, spec, Familiar(needed if main.named else (), main.encoding, main.sheet)
     )
@@ -53,9 +57,10 @@ def add_test_rows(loaded: Loaded, path: Path, main: RawTable, plan: Plan, spec: 
     }
     if missing := [name for name in needed if not own[name]]:
         raise UserError(f"{table.source} has no column '{missing[0]}', which {main.source} has.")
-    wanted = [column for column in loaded.columns.values() if own[column.name]]
+    wanted = [column for column in trained if own[column.name]]
     test = _load(table, wanted, spec, plan, own={name: str(found) for name, found in own.items()})
-    loaded.values = {key: joined([loaded.values[key], test.values[key]]) for key in test.values}
+    loaded.values = {name: joined([loaded.values[name], v]) for name, v in test.values.items()}
+    loaded.keys = {name: joined([loaded.keys[name], v]) for name, v in test.keys.items()}
     main.notes += table.notes
     return test.rows
 
@@ -64,8 +69,7 @@ def load_lookup(name: str, table: RawTable, plan: Plan, spec: DatasetSpec) -> tu
     key = plan.keys[name][1]
     wanted = [Column(column, kind) for (join, column), kind in plan.kinds.items() if join == name]
     loaded = _load(table, [Column(key, "key"), *wanted], spec, plan)
-    columns = {column.name: loaded.values.pop((column.name, False)) for column in wanted}
-    lookup = Lookup(loaded.values.pop((key, True)), columns)
+    lookup = Lookup(loaded.keys[key], loaded.values)
     if (repeated := lookup.repeated_key()) is not None:
         raise UserError(
             f"{table.source} has duplicate keys: '{key}' is {repeated} in more than one row, so "
@@ -96,14 +100,16 @@ def _load(
             reader.add(batch[name], habits)
         rows += row_count(batch)
 
-    loaded = Loaded({}, {}, {}, top, rows)
+    loaded = Loaded(rows, top)
     for reader in readers:
         values = reader.take()
         column = reader.column
         if column.kind == "number" and column.name != plan.target.column:
             values = narrowed(np.asarray(values))
-        loaded.columns[column.name, column.kind == "key"] = column
-        loaded.values[column.name, column.kind == "key"] = values
+        if column.kind == "key":
+            loaded.key_columns[column.name], loaded.keys[column.name] = column, values
+        else:
+            loaded.columns[column.name], loaded.values[column.name] = column, values
         if reader.odd_word:
             loaded.odd_words[column.name] = reader.odd_word
     return loaded

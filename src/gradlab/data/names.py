@@ -30,12 +30,13 @@ def words(name: str) -> str:
 
 
 def numbered(position: int) -> str:
-    """What a column without a name is called, given its position from 0."""
+    """What a column is called in a file with no header, given its position from 0."""
     return f"column_{position + 1}"
 
 
 def checked_names(header: Iterable[object], source: str) -> list[str]:
-    names = [tidy(name) or numbered(position) for position, name in enumerate(header)]
+    """A blank name becomes what pandas.read_csv would make it."""
+    names = [tidy(name) or f"Unnamed: {position}" for position, name in enumerate(header)]
     check_width(len(names), source)
     for name, count in Counter(names).items():
         if count > 1:
@@ -50,7 +51,11 @@ def check_width(columns: int, source: str) -> None:
 
 @cache
 def _folded(name: str) -> str:
-    return re.sub(r"[\s_]", "", unicodedata.normalize("NFKC", name).casefold())
+    return re.sub(r"[\s_]|^# ", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def metric_key(name: str) -> str:

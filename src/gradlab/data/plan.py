@@ -3,12 +3,12 @@
 import re
 from dataclasses import dataclass
 
-from gradlab.data.columns import Kind
-from gradlab.data.dates import CALENDAR
+from gradlab.data.formats.raw import RawTable
 from gradlab.data.names import find
-from gradlab.data.raw import RawTable
 from gradlab.data.selection import is_secret
 from gradlab.data.spec import DatasetSpec
+from gradlab.data.values.columns import Kind
+from gradlab.data.values.dates import CALENDAR
 from gradlab.errors import UserError, suggestion
 
 

@@ -11,15 +11,15 @@ import pyarrow as pa
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gradlab.data import cells
-from gradlab.data.categories import encoded, parse_categories
-from gradlab.data.columns import Column, habits_of
-from gradlab.data.dates import calendar_feature
+from gradlab.data.formats.raw import Batch, Familiar
 from gradlab.data.joins import Lookup
 from gradlab.data.names import find, numbered, tidy
-from gradlab.data.raw import Batch, Familiar
-from gradlab.data.reading import ColumnReader, Values
 from gradlab.data.spec import FileOptions
+from gradlab.data.values import cells
+from gradlab.data.values.categories import encoded, parse_categories
+from gradlab.data.values.columns import Column, habits_of
+from gradlab.data.values.dates import calendar_feature
+from gradlab.data.values.reading import ColumnReader, Values
 from gradlab.errors import UserError, suggestion
 
 FORMAT_VERSION = 1

@@ -1,6 +1,6 @@
 """Reading raw rows at prediction time, and writing them back with their predictions."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from gradlab.data.files import open_table
-from gradlab.data.raw import Batch, RawTable, row_count
+from gradlab.data.formats.files import open_table
+from gradlab.data.formats.raw import RawTable, row_count
+from gradlab.data.formats.writing import batch_writer
 from gradlab.data.recipe import Recipe
 from gradlab.data.sources import existing
 from gradlab.data.spec import FileOptions
-from gradlab.data.writing import batch_writer
 from gradlab.errors import UserError
 
 Predict = Callable[[pd.DataFrame, np.ndarray | None], np.ndarray]
@@ -35,9 +35,9 @@ def append_predictions(recipe: Recipe, input: Path, output: Path, predict: Predi
     names = [earlier if name == PREDICTION else name for name in table.names] + [PREDICTION]
 
     read, rows = recipe.reader(table.source, table.delimiter), 0
-    with batch_writer(output, table, names) as write, ThreadPoolExecutor(2) as pool:
-        written = None
-        for batch in _read_ahead(table.batches(table.names), pool):
+    with batch_writer(output, table, names) as write, ThreadPoolExecutor(1) as pool:
+        written = None  # each batch is written while the next is predicted
+        for batch in table.batches(table.names):
             predictions = predict(*read({name: batch[own] for name, own in found.items()}))
             if written:
                 written.result()
@@ -64,10 +64,3 @@ def read_row(recipe: Recipe, input: Path, row: int) -> pd.DataFrame:
 def _open(recipe: Recipe, path: Path) -> tuple[RawTable, dict[str, str]]:
     table = open_table(existing(path), FileOptions(), recipe.familiar)
     return table, recipe.locate(table.names, table.named, table.source)
-
-
-def _read_ahead(batches: Iterator[Batch], pool: ThreadPoolExecutor) -> Iterator[Batch]:
-    following = pool.submit(next, batches, None)
-    while batch := following.result():
-        following = pool.submit(next, batches, None)
-        yield batch

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from gradlab.data.names import words
-from gradlab.data.reading import Values
+from gradlab.data.values.reading import Values
 
 _SECRET = re.compile(
     r"\b((card|cc|account|acct|social security|passport|phone) ?(number|num|no|nr)$|cv[vc] ?2?"
@@ -14,7 +14,9 @@ _SECRET = re.compile(
 )
 # These also name harmless columns, such as a yes or no, so their values are looked at too.
 _CONTACT = re.compile(r"\b(address\d?|addr|street|e ?mail|(tele)?phone)\b")
-_ID = re.compile(r"(\b(id|uuid|index|idx|key)|^(row|no|nr|row (number|num|no)|unnamed 0|))$")
+_ID = re.compile(r"\b(id|uuid)$|^(index|idx|key|row|no|nr|row (number|num|no)|unnamed 0)$")
+# A column that counts up is meant as a quantity if it has such a name.
+_QUANTITY = re.compile(r"x ?\d*|t|time|age|year|day")
 _FEW_ROWS = 20  # in fewer, any column may have no repeats by chance
 
 
@@ -44,6 +46,8 @@ def is_row_id(name: str, numbers: np.ndarray) -> bool:
     if _ID.search(words(name)):
         return len(pd.unique(numbers)) >= 0.9 * rows
     if rows < _FEW_ROWS or high - low >= rows or (low >= 1800 and high <= 2100):
+        return False
+    if _QUANTITY.fullmatch(words(name)):
         return False
     counts_up = bool((np.diff(numbers) == 1).mean() >= 0.9)
     return len(pd.unique(numbers)) >= 0.9 * rows and (

@@ -7,13 +7,19 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gradlab.data.reading import Values
 from gradlab.data.selection import is_row_id, is_text_id
+from gradlab.data.values.cells import quick_cast
+from gradlab.data.values.reading import Values
 
 
-def find_twins(columns: Mapping[str, Values]) -> np.ndarray | None:
-    """A label for each row, equal for identical rows; None when all differ."""
-    compared = [codes for name in columns if (codes := _codes(name, columns[name])) is not None]
+def find_twins(columns: Mapping[str, Values], own_rows: int) -> np.ndarray | None:
+    """A label for each row, equal for identical rows; None when all differ.
+
+    Rows past `own_rows` come from the test file, whose row ids may start again.
+    """
+    compared = [
+        codes for name in columns if (codes := _codes(name, columns[name], own_rows)) is not None
+    ]
     if not compared:
         return None
     rows = np.arange(len(compared[0]))  # those that may still have a twin
@@ -35,14 +41,11 @@ def count_copies(twins: np.ndarray | None) -> int:
     return 0 if twins is None else len(twins) - int(np.count_nonzero(np.bincount(twins)))
 
 
-def _codes(name: str, values: Values) -> np.ndarray | None:
+def _codes(name: str, values: Values, own_rows: int) -> np.ndarray | None:
     """Numbers that are equal where the values are; None for a row id."""
     if isinstance(values, pa.ChunkedArray):
-        try:
-            values[:64].cast(pa.int64())  # a cast that fails is slow, so try a few first
-            values = values.cast(pa.int64()).to_numpy()
-        except pa.ArrowException:
-            values = pc.dictionary_encode(values).to_pandas().values
+        whole = quick_cast(values, pa.int64())
+        values = (pc.dictionary_encode(values) if whole is None else whole).to_pandas().values
     if isinstance(values, pd.Categorical):
-        return None if is_text_id(name, len(values.categories), len(values)) else values.codes
-    return None if values.dtype.kind != "M" and is_row_id(name, values) else values
+        return None if is_text_id(name, len(values.categories), own_rows) else values.codes
+    return None if values.dtype.kind != "M" and is_row_id(name, values[:own_rows]) else values

@@ -1,14 +1,15 @@
 """Stage 2: drop rows by the dataset's named rules, and count what each one dropped."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from gradlab.data.categories import label
-from gradlab.data.names import metric_key
+from gradlab.data.names import counted, metric_key
 from gradlab.data.spec import DatasetSpec, Rule
 from gradlab.data.table import Table
+from gradlab.data.values.categories import label
 from gradlab.errors import UserError
 from gradlab.stages.record import Record
 
@@ -28,7 +29,7 @@ def clean(table: Table, spec: DatasetSpec) -> Table:
     record.metrics = {f"clean/{metric_key(name)}": count for name, count in dropped.items()}
     record.metrics["clean/rows"] = int(np.count_nonzero(kept))
     if blanks := dropped["blank_target"]:
-        record.notes.append(f"Dropped {blanks:,} rows with a blank '{table.target}'.")
+        record.notes.append(f"Dropped {counted(blanks, 'row')} with a blank '{table.target}'.")
 
     _check_enough_rows(kept, table.held_out, dropped)
     if spec.log_target:
@@ -46,6 +47,8 @@ def clean(table: Table, spec: DatasetSpec) -> Table:
 
 def _meets(column: pd.Series, rule: Rule, name: str) -> np.ndarray:
     """Blanks meet only `blank`: they are neither equal to nor different from anything."""
+    if rule.drop_if in ("below", "above") and column.dtype.kind not in "if":
+        raise UserError(f"dataset.cleaning.{name}: '{rule.column}' is not read as numbers.")
     match rule.drop_if:
         case "blank":
             meets = column.isna()
@@ -80,9 +83,13 @@ def _folded(text: str) -> str:
 
 
 def _rows(frame: pd.DataFrame, kept: np.ndarray) -> pd.DataFrame:
-    """Masking each column takes half the time and memory of `frame[kept]`."""
-    columns = {name: column.values[kept] for name, column in frame.items()}
-    return pd.DataFrame(columns, pd.Index(frame.index.to_numpy()[kept], copy=False), copy=False)
+    """Masking the columns side by side takes a fraction of the time and memory of `frame[kept]`."""
+    whole = [frame.index.to_numpy(), *(column.values for _, column in frame.items())]
+    with ThreadPoolExecutor(2) as pool:
+        ids, *columns = pool.map(lambda values: values[kept], whole)
+    return pd.DataFrame(
+        dict(zip(frame, columns, strict=True)), pd.Index(ids, copy=False), copy=False
+    )
 
 
 def _check_enough_rows(
@@ -101,7 +108,7 @@ def _check_not_negative(target: pd.Series, kept: np.ndarray) -> None:
     negative = (target.to_numpy() < 0) & kept
     if negative.any():
         raise UserError(
-            f"'{target.name}' is negative in {negative.sum():,} rows (the first is row "
+            f"'{target.name}' is negative in {counted(negative.sum(), 'row')} (the first is row "
             f"{target.index[negative.argmax()]}), so its logarithm cannot be modelled. Set "
             "dataset.log_target=false, or drop them with a rule in dataset.cleaning."
         )

@@ -8,21 +8,21 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from gradlab.data import cells
-from gradlab.data.dates import CALENDAR
-from gradlab.data.files import open_table
+from gradlab.data.formats.files import open_table
+from gradlab.data.formats.raw import RawTable
 from gradlab.data.joins import Lookup
 from gradlab.data.loading import Loaded, add_test_rows, load_lookup, load_main
-from gradlab.data.names import metric_key
+from gradlab.data.names import counted, metric_key
 from gradlab.data.plan import Field, Plan
-from gradlab.data.raw import RawTable
-from gradlab.data.reading import Values
 from gradlab.data.recipe import Feature, Recipe, Steps
 from gradlab.data.selection import reason_to_leave_out
 from gradlab.data.sources import content_hash, lookup_files, main_files
 from gradlab.data.spec import DatasetSpec, FileOptions
 from gradlab.data.table import Table
 from gradlab.data.twins import count_copies, find_twins
+from gradlab.data.values import cells
+from gradlab.data.values.dates import CALENDAR
+from gradlab.data.values.reading import Values
 from gradlab.errors import UserError
 from gradlab.stages.record import Record
 
@@ -37,25 +37,32 @@ def ingest(spec: DatasetSpec, keep: tuple[str, ...] = ()) -> Table:
     tables = {name: _open_lookup(file, name, spec) for name, file in lookup_paths.items()}
     plan = Plan(spec, keep, main, tables)
 
-    with ThreadPoolExecutor(2) as pool:  # Arrow and hashlib both work without the GIL
+    files = {"data": path} | dict(zip(["test"], test_paths, strict=False)) | lookup_paths
+    with ThreadPoolExecutor(2) as pool:  # Arrow, NumPy and hashlib all work without the GIL
         pending = {
             name: pool.submit(load_lookup, name, tables[name], plan, spec) for name in tables
         }
-        files = {"data": path} | {"test": file for file in test_paths} | lookup_paths
-        hashes = {role: pool.submit(content_hash, file) for role, file in files.items()}
+        hashes = pool.map(content_hash, files.values())
         loaded = load_main(main, plan, spec)
         test_rows = sum(add_test_rows(loaded, file, main, plan, spec) for file in test_paths)
-    lookups = {name: future.result()[0] for name, future in pending.items()}
-    sides = {name: future.result()[1] for name, future in pending.items()}
+        lookups = {name: future.result()[0] for name, future in pending.items()}
+        sides = {name: future.result()[1] for name, future in pending.items()}
+        record = Record(notes=[note for table in (main, *tables.values()) for note in table.notes])
+        shapes = {"data": (loaded.rows, main), "test": (test_rows, main)}
+        shapes |= {name: (sides[name].rows, tables[name]) for name in tables}
+        for (role, file), sha256 in zip(files.items(), hashes, strict=True):
+            record |= _source(role, file, sha256, *shapes[role])
 
-    record = Record(notes=[note for table in (main, *tables.values()) for note in table.notes])
-    shapes = {"data": (loaded.rows, main), "test": (test_rows, main)}
-    shapes |= {name: (sides[name].rows, tables[name]) for name in tables}
-    for role, file in files.items():
-        record |= _source(role, file, hashes[role].result(), *shapes[role])
-    index, twins = _identify(loaded, plan, loaded.rows + test_rows, record)
-    columns = _join(loaded, lookups, plan, spec, record)
-    features = _features(columns, plan, spec, record)
+        joins = [pool.submit(_join, name, lookups[name], loaded, plan, spec) for name in lookups]
+        index, twins = _identify(loaded, plan, loaded.rows + test_rows, record)
+    columns: Columns = {(None, name): values for name, values in loaded.values.items()}
+    for joined, report in (join.result() for join in joins):
+        columns |= joined
+        record |= report
+    loaded.keys.clear()
+    pa.default_memory_pool().release_unused()  # or it would sit on the keys' memory through training
+
+    features = _features(columns, loaded.rows, plan, spec, record)
     _note_mixed_columns(features, {None: loaded, **sides}, record)
 
     frame = {feature.name: values for feature, values in features.items()}
@@ -94,19 +101,21 @@ def _identify(
     """The row ids, and which rows are the same."""
     index: pd.Index = pd.RangeIndex(1, rows + 1)
     if not plan.id:
-        twins = find_twins({name: v for (name, is_key), v in loaded.values.items() if not is_key})
+        twins = find_twins(loaded.values, loaded.rows)
     else:
-        ids = loaded.values[plan.id, True]
+        ids = loaded.keys[plan.id]
         declared = pd.Index(ids.to_numpy(), copy=False)
         if ids.type == pa.int64() and not ids.null_count and _is_unique(declared):
             return declared, None
         record.notes.append(f"Rows go by number: '{plan.id}' does not hold unique whole numbers.")
-        codes = pd.factorize(declared)[0]
-        twins = find_twins({"same": np.where(codes < 0, -np.arange(1, rows + 1), codes) + 0.5})
+        codes = pd.factorize(declared)[0]  # rows with the same id are the same; blanks are not
+        twins = pd.factorize(np.where(codes < 0, -index.to_numpy(), codes))[0]
     if copies := count_copies(twins):
         record.metrics["ingest/duplicate_rows"] = copies
-        record.notes.append(f"{copies:,} rows are duplicates of an earlier row.")
-    return index, twins
+        record.notes.append(
+            f"Found {counted(copies, 'duplicate row')}, identical to an earlier one."
+        )
+    return index, twins if copies else None
 
 
 def _is_unique(ids: pd.Index) -> bool:
@@ -116,27 +125,21 @@ def _is_unique(ids: pd.Index) -> bool:
 
 
 def _join(
-    loaded: Loaded, lookups: dict[str, Lookup], plan: Plan, spec: DatasetSpec, record: Record
-) -> Columns:
-    columns: Columns = {
-        (None, name): v for (name, is_key), v in loaded.values.items() if not is_key
-    }
-    for name, lookup in lookups.items():
-        join, column = spec.joins[name], plan.keys[name][0]
-        assert join is not None
-        positions = lookup.positions(loaded.values[column, True])
-        columns |= {(name, each): lookup.column(each, positions) for each in lookup.columns}
-        unmatched = int((positions < 0).sum())
-        record.metrics[f"ingest/unmatched/{metric_key(name)}"] = unmatched
-        if unmatched == len(positions) and not join.partial:
-            raise UserError(f"No '{column}' matches any '{join.key}' in {join.file}.")
-        if unmatched and not join.partial:
-            record.notes.append(
-                f"{unmatched:,} rows have no match for '{column}' in {join.file}, "
-                "so its columns are blank there."
-            )
-    loaded.values.clear()
-    return columns
+    name: str, lookup: Lookup, loaded: Loaded, plan: Plan, spec: DatasetSpec
+) -> tuple[Columns, Record]:
+    join, column = spec.joins[name], plan.keys[name][0]
+    assert join is not None
+    positions = lookup.positions(loaded.keys[column])
+    unmatched = int(np.count_nonzero(positions < 0))
+    record = Record(metrics={f"ingest/unmatched/{metric_key(name)}": unmatched})
+    if unmatched == len(positions) and not join.partial:
+        raise UserError(f"No '{column}' matches any '{join.key}' in {join.file}.")
+    if unmatched and not join.partial:
+        record.notes.append(
+            f"{join.file} has no match for the '{column}' of {counted(unmatched, 'row')}, "
+            "where its columns are left blank."
+        )
+    return {(name, each): lookup.column(each, positions) for each in lookup.columns}, record
 
 
 def _feature(field: Field, plan: Plan) -> Feature:
@@ -145,12 +148,12 @@ def _feature(field: Field, plan: Plan) -> Feature:
 
 
 def _features(
-    columns: Columns, plan: Plan, spec: DatasetSpec, record: Record
+    columns: Columns, own_rows: int, plan: Plan, spec: DatasetSpec, record: Record
 ) -> dict[Feature, Values]:
     reasons = dict.fromkeys(plan.secrets, "private")
     if spec.features is None:
         for field in plan.features:
-            reason = reason_to_leave_out(field.column, columns[field.origin])
+            reason = reason_to_leave_out(field.column, columns[field.origin][:own_rows])
             if reason and (field not in plan.categories or reason == "private"):
                 reasons[field] = reason
         if len(plan.features) == 1 and reasons.get(plan.features[0]) == "row id":
@@ -214,10 +217,10 @@ def _recipe(
     joins = [name for name in lookups if name in used]
     inputs = {*used[None], *(plan.keys[name][0] for name in joins)}
     steps = Steps(
-        columns=[loaded.columns[name, False] for name in used[None]],
-        keys={name: loaded.columns[plan.keys[name][0], True] for name in joins},
+        columns=[loaded.columns[name] for name in used[None]],
+        keys={name: loaded.key_columns[plan.keys[name][0]] for name in joins},
         features=features,
-        target=None if plan.target.join else loaded.columns[plan.target.column, False],
+        target=None if plan.target.join else loaded.columns[plan.target.column],
         example={name: _example(loaded.top[name]) for name in main.names if name in inputs},
         unnamed_width=None if main.named else len(main.names),
         encoding=main.encoding,

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from python_calamine import CalamineError, CalamineWorkbook
 
-from gradlab.data.header import HEAD_ROWS, find_header
-from gradlab.data.raw import Familiar, RawTable, batches_of_rows
+from gradlab.data.formats.header import HEAD_ROWS, find_header
+from gradlab.data.formats.raw import Familiar, RawTable, batches_of_rows
 from gradlab.data.spec import FileOptions
 from gradlab.errors import UserError, suggestion
 
@@ -14,9 +14,13 @@ from gradlab.errors import UserError, suggestion
 def open_excel(path: Path, options: FileOptions, familiar: Familiar) -> RawTable:
     try:
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-            sizes = {name: book.get_sheet_by_name(name).height for name in book.sheet_names}
+            sheets = {
+                name: book.get_sheet_by_name(name, load_merged_cells=False)
+                for name in book.sheet_names
+            }
+            sizes = {name: sheet.height for name, sheet in sheets.items()}
             sheet = _chosen_sheet(sizes, options.sheet, familiar.sheet, path.name)
-            cells = book.get_sheet_by_name(sheet).to_python(skip_empty_area=False)
+            cells = sheets[sheet].to_python(skip_empty_area=False)
     except CalamineError as error:
         raise UserError(f"{path.name} cannot be read as an Excel workbook: {error}.") from error
     rows = [[_value(cell) for cell in row] for row in cells[options.skip_rows :]]
@@ -43,7 +47,7 @@ def _chosen_sheet(
 
 
 def _value(cell: object) -> object:
-    """Excel keeps 2024 as 2024.0, and a moment at midnight as a bare day."""
+    """Excel keeps 2024 as 2024.0, which would be a poor name or code."""
     if isinstance(cell, float):
         return int(cell) if cell.is_integer() and abs(cell) < 2**53 else cell
     return None if cell == "" else str(cell)

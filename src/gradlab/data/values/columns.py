@@ -10,15 +10,16 @@ import pyarrow.compute as pc
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gradlab.data import cells, dates, numbers
 from gradlab.data.names import words
-from gradlab.data.numbers import Mark
-from gradlab.data.raw import Batch
+from gradlab.data.values import cells, dates, numbers
+from gradlab.data.values.cells import Batch
+from gradlab.data.values.numbers import Mark
 
 # A key joins or names rows. Text is only ever compared with itself, to find identical rows.
 Kind = Literal["number", "date", "category", "key", "text"]
 
 SAMPLE_ROWS = 2000
+_PATTERNS: dict[Kind, str] = {"number": numbers.ANY_NUMBER, "date": dates.ANY_DATE}
 
 
 class Column(Struct, frozen=True, omit_defaults=True):
@@ -48,19 +49,19 @@ def habits_of(batch: Batch, delimiter: str | None) -> Habits:
 
 
 def kind_of(name: str, values: pa.Array) -> tuple[Kind, str | None]:
-    """The kind, and a word that kept a column of mostly numbers or dates from being read as such."""
+    """The kind, and any word that made categories of a column of mostly numbers or dates."""
     if cells.is_dated(values):
         return "date", None
     text = cells.trimmed(_sample(values)).drop_null()
-    if not len(text):
-        return "number", None
-    for kind, pattern in (("number", numbers.ANY_NUMBER), ("date", dates.ANY_DATE)):
+    if cells.quick_cast(text, pa.float64()) is not None:
+        return "date" if _counts_days(name, text) else "number", None
+    for kind, pattern in _PATTERNS.items():
         fits = cells.matches(text, pattern)
         strays = text.filter(~fits)
         # One word among many different numbers stands for a blank. Many words make a code: A/5 211.
         filler = len(strays.unique()) <= 2 and len(text.filter(fits).unique()) > 20
         if filler or (fits.mean() >= 0.5 and len(strays) <= max(2, 0.1 * len(text))):
-            return "date" if kind == "date" or _counts_days(name, text) else "number", None
+            return kind, None
         if fits.mean() >= 0.5:
             return "category", strays[0].as_py()
     return "category", None
@@ -89,19 +90,20 @@ def _sample(values: pa.Array) -> pa.Array:
 def _counts_days(name: str, text: pa.Array) -> bool:
     if not re.search(r"\b(date|datetime|timestamp)\b", words(name)):
         return False
-    if not cells.matches(text, r"\d+(?:\.\d+)?").all():
+    if not len(text) or not cells.matches(text, r"\d+(?:\.\d+)?").all():
         return False
     return not np.isnat(dates.counted_dates(numbers.parse_numbers(text, "point"))).any()
 
 
 def _decimal(column: Column, values: pa.Array, habits: Habits) -> Mark | None:
+    usual = column.decimal or habits.decimal or ("point" if habits.delimiter == "," else None)
+    if usual == "point" and not pc.any(pc.match_substring(values, ",")).as_py():
+        return usual
     if shown := numbers.evident_mark(cells.trimmed(values[:200])):
         return shown
     text = cells.trimmed(values.unique())
-    if known := numbers.evident_mark(text) or column.decimal or habits.decimal:
+    if known := numbers.evident_mark(text) or usual:
         return known
-    if habits.delimiter == ",":
-        return "point"
     # A lone point is taken for a decimal point, except in the semicolon files of comma countries.
     doubt = r"[^$£]*[,.][^$£]*" if habits.delimiter == ";" else r"[^$£]*,[^$£]*"
     numeric = text.filter(cells.matches(text, numbers.ANY_NUMBER))

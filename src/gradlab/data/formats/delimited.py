@@ -5,15 +5,16 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import islice
+from itertools import islice, pairwise
+from statistics import mode
 
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
-from gradlab.data.header import HEAD_ROWS, Header, find_header, is_comment
-from gradlab.data.raw import Batch, Familiar, RawTable, batches_of_rows, ragged
+from gradlab.data.formats.header import HEAD_ROWS, Header, find_header, is_comment
+from gradlab.data.formats.raw import Batch, Familiar, RawTable, batches_of_rows, ragged
+from gradlab.data.formats.text import TextFile
 from gradlab.data.spec import FileOptions
-from gradlab.data.text import SAMPLE_BYTES, TextFile
 from gradlab.errors import UserError
 
 Splitter = Callable[[Iterable[str]], Iterator[list[str]]]
@@ -21,13 +22,13 @@ Splitter = Callable[[Iterable[str]], Iterator[list[str]]]
 # Of delimiters that fit equally well the first wins: commas also occur inside numbers.
 DELIMITERS = {"tab": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "space": " "}
 
-csv.field_size_limit(SAMPLE_BYTES)
+csv.field_size_limit(16 << 20)
 
 
 def open_delimited(file: TextFile, options: FileOptions, familiar: Familiar) -> RawTable:
     source, skipped = file.path.name, options.skip_rows or 0
     with file.lines() as lines:
-        top = list(islice(_up_to(lines, SAMPLE_BYTES), skipped, skipped + HEAD_ROWS))
+        top = list(_top_lines(islice(lines, skipped, skipped + HEAD_ROWS)))
     if top and top[0].lower().startswith("sep="):  # a hint for Excel
         top, skipped = top[1:], skipped + 1
     delimiter = DELIMITERS[options.delimiter] if options.delimiter else _delimiter(top)
@@ -38,15 +39,13 @@ def open_delimited(file: TextFile, options: FileOptions, familiar: Familiar) -> 
     rest = iter(top)
     list(islice(split(rest), header.start))
     skipped += len(top) - len(list(rest))
+    quoted = [line for line in top if f'{delimiter} "' in line]
     # Arrow is many times faster, but has no way to skip spaces between fields.
-    if delimiter == " " or any(
-        f'{delimiter} "' in re.sub('(^|,)"[^"]*"', "", line) for line in top
-    ):
+    if delimiter == " " or list(csv.reader(quoted, delimiter=delimiter)) != list(split(quoted)):
         read = partial(_read_slowly, file, split, header, skipped)
     else:
         read = partial(_read_quickly, file, delimiter, header, skipped)
-    has_rows = any(any(row) for row in islice(split(top), header.start, None))
-    if not has_rows and len(top) < HEAD_ROWS:
+    if len(top) < HEAD_ROWS and not any(map(any, islice(split(top), header.start, None))):
         raise UserError(f"{source} has no rows.")
     return RawTable(
         source,
@@ -59,10 +58,13 @@ def open_delimited(file: TextFile, options: FileOptions, familiar: Familiar) -> 
     )
 
 
-def _up_to(lines: Iterable[str], size: int) -> Iterator[str]:
-    for line in lines:
+def _top_lines(lines: Iterable[str]) -> Iterator[str]:
+    """Of very long lines a few are enough."""
+    size = 0
+    for count, line in enumerate(lines, 1):
         yield line
-        if (size := size - len(line)) < 0:
+        size += len(line)
+        if count > 2 and size > (250_000 if count > 12 else 4_000_000):
             return
 
 
@@ -70,9 +72,13 @@ def _delimiter(top: list[str]) -> str:
     """The one that cuts the most lines into the same number of fields."""
     lines = [line for line in top if line.strip() and not is_comment(line)]
     fits = {d: _agreement(_splitter(lines, d), lines) for d in DELIMITERS.values()}
-    fits[" "] -= 0.01
+    spaces = fits.pop(" ")
     best = max(fits, key=fits.__getitem__)
-    return best if fits[best] > 0 and (best != " " or fits[best] > 0.5) else ","
+    # Any file has spaces here and there, so they count only if they align it, or nothing else fits.
+    aligned = sum("  " in line for line in lines) > len(lines) / 2
+    if spaces > max(0.5, fits[best]) and (aligned or fits[best] < 0.5):
+        return " "
+    return best if fits[best] else ","
 
 
 def _agreement(split: Splitter, lines: list[str]) -> float:
@@ -84,7 +90,8 @@ def _agreement(split: Splitter, lines: list[str]) -> float:
 def _splitter(top: list[str], delimiter: str) -> Splitter:
     if delimiter != " ":
         return partial(csv.reader, delimiter=delimiter, skipinitialspace=True)
-    return max((_at_spaces, _at_gaps), key=lambda split: _agreement(split, top))
+    splitters: list[Splitter] = [_at_spaces, _at_gaps, partial(_at_edges, _right_edges(top))]
+    return max(splitters, key=lambda split: _agreement(split, top))
 
 
 def _at_spaces(lines: Iterable[str]) -> Iterator[list[str]]:
@@ -94,6 +101,21 @@ def _at_spaces(lines: Iterable[str]) -> Iterator[list[str]]:
 def _at_gaps(lines: Iterable[str]) -> Iterator[list[str]]:
     """For aligned columns whose names or values have single spaces in them."""
     return (re.split(r"\s{2,}", line.strip()) for line in lines)
+
+
+def _at_edges(edges: list[int], lines: Iterable[str]) -> Iterator[list[str]]:
+    """For right-aligned columns, which may be only a space apart."""
+    for line in map(str.rstrip, lines):
+        in_line = len(line) == edges[-1] and all(line[edge] == " " for edge in edges[1:-1])
+        yield [line[a:b].strip() for a, b in pairwise(edges)] if in_line else [line]
+
+
+def _right_edges(top: list[str]) -> list[int]:
+    """Where a word ends in every line of the usual length."""
+    lines = [line.rstrip() for line in top] or [""]
+    length = mode(map(len, lines))
+    ends = ({m.end() for m in re.finditer(r"\S+", line)} for line in lines if len(line) == length)
+    return [0, *sorted(set.intersection(*ends))]
 
 
 def _is_filler(line: str) -> bool:

@@ -10,16 +10,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from dateutil import parser
 
-from gradlab.data.cells import (
+from gradlab.data.values.cells import (
     distinct,
     filled,
     is_dated,
-    is_numeric,
+    is_text,
     matches,
+    quick_cast,
     refuse_strays,
     trimmed,
 )
-from gradlab.data.numbers import parse_numbers
+from gradlab.data.values.numbers import parse_numbers
 
 CALENDAR = {
     "year": pc.year,
@@ -63,12 +64,8 @@ def parse_dates(values: pa.Array, day_first: bool) -> np.ndarray:
         if getattr(values.type, "tz", None):
             values = pc.local_timestamp(values)
         return values.to_numpy(zero_copy_only=False).astype(_MOMENT)
-    if not is_numeric(values):
-        try:
-            values[:64].cast(pa.timestamp("us"))  # a cast that fails is slow, so try a few first
-            return values.cast(pa.timestamp("us")).to_numpy(zero_copy_only=False)
-        except pa.ArrowInvalid:
-            pass
+    if is_text(values) and (standard := quick_cast(values, pa.timestamp("us"))) is not None:
+        return standard.to_numpy(zero_copy_only=False)
     text, rows = distinct(values.cast(pa.string()))
     text = trimmed(text)
     moments = _written_dates(text, day_first)

@@ -9,12 +9,12 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from gradlab.data.delimited import open_delimited
-from gradlab.data.json_files import open_map, open_records
+from gradlab.data.formats.delimited import open_delimited
+from gradlab.data.formats.json_files import open_map, open_records
+from gradlab.data.formats.raw import BATCH_CELLS, Batch, Familiar, RawTable
+from gradlab.data.formats.text import open_text
 from gradlab.data.names import checked_names
-from gradlab.data.raw import BATCH_CELLS, Batch, Familiar, RawTable
 from gradlab.data.spec import FileOptions
-from gradlab.data.text import open_text
 from gradlab.errors import UserError
 
 _UNKNOWN = Familiar()
@@ -47,15 +47,15 @@ def _opened(
     if magic == b"PAR1":
         return _open_parquet(path)
     if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
-        from gradlab.data.excel import open_excel
+        from gradlab.data.formats.excel import open_excel
 
         return open_excel(path, options, familiar)
     text = open_text(path, magic[:2] == b"\x1f\x8b", options.encoding, familiar.encoding)
     with text.lines() as lines:
         opening = lines.read(1000)
-    if map_names and opening.lstrip().startswith("{"):
-        return open_map(text, *map_names)
-    if found := re.match(r'\s*(\[?)\s*\{\s*["}]', opening):
+    if found := re.match(r'(?:(?:#|//|```).*\n)?\s*(\[?)\s*\{\s*["}]', opening):
+        if map_names and not found[1]:
+            return open_map(text, *map_names)
         return open_records(text, is_list=bool(found[1]))
     return open_delimited(text, options, familiar)
 

@@ -1,16 +1,18 @@
 """Text files, gzipped or not, in any encoding."""
 
 import codecs
-import gzip
 import io
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import pyarrow as pa
 
 from gradlab.errors import UserError
 
-SAMPLE_BYTES = 16 << 20
+_BLOCK, _BLOCKS_SEARCHED = 1 << 20, 256
 _CODE_PAGES = ["cp1252", "cp1250", "cp1251", "gb18030", "cp932", "cp949"]
 
 
@@ -20,20 +22,26 @@ class TextFile:
     gzipped: bool
     encoding: str
 
-    def lines(self) -> io.TextIOWrapper:
+    @contextmanager
+    def lines(self) -> Iterator[io.TextIOWrapper]:
         """Lines with their ends as they are, as the csv module wants them."""
         encoding = "utf-8-sig" if self.encoding == "utf-8" else self.encoding
-        stream = gzip.open(self.path) if self.gzipped else self.path.open("rb")
-        return io.TextIOWrapper(stream, encoding, newline="")
+        with io.TextIOWrapper(io.BufferedReader(self.stream()), encoding, newline="") as lines:
+            yield lines
 
     def stream(self) -> pa.NativeFile:
         return pa.input_stream(self.path, compression="gzip" if self.gzipped else None)
 
 
 def open_text(path: Path, gzipped: bool, encoding: str | None, usual: str | None) -> TextFile:
+    """`usual` is tried first for a file that is not Unicode."""
     if encoding is None:
-        with gzip.open(path) if gzipped else path.open("rb") as file:
-            encoding = _encoding(file.read(SAMPLE_BYTES), usual)
+        with TextFile(path, gzipped, "ascii").stream() as stream:
+            blocks = islice(iter(lambda: stream.read(_BLOCK), b""), _BLOCKS_SEARCHED)
+            sample = next(blocks, b"")
+            if sample.isascii() and not _is_wide(sample):  # which tells nothing yet
+                sample = next((block for block in blocks if not block.isascii()), sample)
+        encoding = _encoding(sample, usual)
     if encoding is None:
         raise UserError(f"{path.name} is not text, Excel or Parquet, or needs dataset.encoding.")
     try:
@@ -42,11 +50,15 @@ def open_text(path: Path, gzipped: bool, encoding: str | None, usual: str | None
         raise UserError(f"dataset.encoding: there is no encoding named '{encoding}'.") from None
 
 
+def _is_wide(sample: bytes) -> bool:
+    return sample[:64].count(0) > 3 or sample.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+
+
 def _encoding(sample: bytes, usual: str | None) -> str | None:
-    wide = sample[:64].count(0) > 3 or sample.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    wide = _is_wide(sample)
     for encoding in [] if wide else ["utf-8", usual or "utf-8"]:
         try:
-            codecs.getincrementaldecoder(encoding)().decode(sample, len(sample) < SAMPLE_BYTES)
+            codecs.getincrementaldecoder(encoding)().decode(sample, len(sample) < _BLOCK)
             return encoding
         except UnicodeError:
             continue

@@ -9,12 +9,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gradlab.data.cells import BLANKS, distinct, is_dated, matches
-from gradlab.data.numbers import Mark, digits_pattern
+from gradlab.data.values.cells import BLANKS, distinct, is_dated, matches, quick_cast
+from gradlab.data.values.numbers import Mark, digits_pattern
 
 _BARE = re.compile(rf"[-+]?{digits_pattern('point')}(?:[eE][-+]?[0-9]{{1,2}})?")
 _WITH_COMMA = re.compile(rf"[-+]?{digits_pattern('comma')}(?:[eE][-+]?[0-9]{{1,2}})?")
-_WHOLE = r"0|-?[1-9][0-9]{0,17}"
+WHOLE_NUMBER = r"0|-?[1-9][0-9]{0,17}"  # that fits in int64; not 007
 
 
 def encoded(values: pa.Array) -> pa.DictionaryArray:
@@ -47,15 +47,11 @@ def parse_categories(batches: list[pa.DictionaryArray], mark: Mark) -> pd.Catego
 
 def parse_keys(values: pa.Array, mark: Mark) -> pa.Array:
     """Join keys or row ids: int64 where they are all whole numbers, else labels."""
-    try:
-        values[:64].cast(pa.int64())  # a cast that fails is slow, so try a few first
-        if not is_dated(values):
-            return values.cast(pa.int64())
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
-        pass
+    if not is_dated(values) and (whole := quick_cast(values, pa.int64())) is not None:
+        return whole
     batch = encoded(values)
     labels = _spelled(batch.dictionary, mark)
-    if matches(labels.drop_null(), _WHOLE).all():
+    if matches(labels.drop_null(), WHOLE_NUMBER).all():
         labels = labels.cast(pa.int64())
     return labels.take(batch.indices)
 
@@ -76,6 +72,6 @@ def label(text: str, mark: Mark = "point") -> str | None:
 
 def _spelled(text: pa.Array, mark: Mark) -> pa.Array:
     # Most values are already as they should be, and are spared the slow look.
-    odd = ~matches(text, rf"{_WHOLE}|[A-Za-z][ -~]{{4,}}[!-~]")
+    odd = ~matches(text, rf"{WHOLE_NUMBER}|[A-Za-z][ -~]{{4,}}[!-~]")
     labels = [label(value, mark) for value in text.filter(odd).to_pylist()]
     return pc.replace_with_mask(text, pa.array(odd), pa.array(labels, pa.string()))

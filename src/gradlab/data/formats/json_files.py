@@ -8,10 +8,10 @@ from typing import Any
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
-from gradlab.data import cells
+from gradlab.data.formats.raw import BATCH_CELLS, Batch, RawTable
+from gradlab.data.formats.text import TextFile
 from gradlab.data.names import checked_names
-from gradlab.data.raw import BATCH_CELLS, Batch, RawTable
-from gradlab.data.text import TextFile
+from gradlab.data.values import cells
 from gradlab.errors import UserError
 
 _ENTRY = r'\s*"[\w.-]+"\s*:\s*(?:"[\w.-]+"|[\w.-]+)\s*'

@@ -7,13 +7,16 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+Batch = dict[str, pa.Array]  # some rows, by column
+
 # It includes all that pandas.read_csv blanks, so that rows read by pandas give the same features.
 BLANKS = frozenset(
-    "|?|NA|N/A|n/a|<NA>|NaN|nan|-NaN|-nan|NaT|NULL|null|None|\\N|1.#IND|-1.#IND|1.#QNAN|-1.#QNAN"
-    "|#NA|#N/A|#N/A N/A|#DIV/0!|#VALUE!|#REF!|#NUM!|#NAME?|#NULL!".split("|")
+    {"", "?", "NA", "N/A", "n/a", "<NA>", "NULL", "null", "None", "\\N", "NaT"}
+    | {"NaN", "nan", "-NaN", "-nan", "1.#IND", "-1.#IND", "1.#QNAN", "-1.#QNAN"}
+    | {"#NA", "#N/A", "#N/A N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"}
 )
 # Among numbers or dates these are blanks too, in any letter case. Among words they may be meant.
-NO_VALUE = frozenset({*map(str.lower, BLANKS), "-", "--", "–", "—", ".", "..", "n.a."})
+_NO_VALUE = pa.array([*map(str.lower, BLANKS), "-", "--", "–", "—", ".", "..", "n.a."])
 
 
 class StrayCell(Exception):
@@ -71,7 +74,7 @@ def trimmed(text: pa.Array) -> pa.Array:
     if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
         text = pc.utf8_normalize(text, "NFKC")
     text = pc.ascii_trim(text, " \t\r\n\0")
-    return pc.if_else(pc.is_in(pc.ascii_lower(text), pa.array(NO_VALUE)), None, text)
+    return pc.if_else(pc.is_in(pc.ascii_lower(text), _NO_VALUE), None, text)
 
 
 def distinct(values: pa.Array) -> tuple[pa.Array, np.ndarray]:
@@ -81,8 +84,28 @@ def distinct(values: pa.Array) -> tuple[pa.Array, np.ndarray]:
 
 
 def matches(text: pa.Array, pattern: str) -> np.ndarray:
+    if not len(text):  # compiling the pattern is most of the work for a small array
+        return np.zeros(0, bool)
     found = pc.match_substring_regex(text, f"^(?:{pattern})$")
     return found.fill_null(False).to_numpy(zero_copy_only=False)
+
+
+def first_bytes(text: pa.Array) -> np.ndarray:
+    """Each value's first byte, or 0 if it has none: a far quicker sieve than a pattern."""
+    _, offsets, data = text.buffers()
+    if not data:
+        return np.zeros(len(text), np.uint8)
+    starts = np.frombuffer(offsets, np.int32, len(text) + 1, 4 * text.offset)
+    return np.frombuffer(data, np.uint8).take(starts[:-1], mode="clip") * (np.diff(starts) > 0)
+
+
+def quick_cast(values: pa.Array, to: pa.DataType) -> pa.Array | None:
+    """The values as that type, if Arrow can read them all as they are."""
+    try:
+        values[:64].cast(to)  # a cast that fails is slow, so try a few first
+        return values.cast(to)
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        return None
 
 
 def filled(values: pa.Array) -> np.ndarray:

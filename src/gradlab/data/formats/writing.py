@@ -13,16 +13,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gradlab.data import cells
-from gradlab.data.numbers import ANY_NUMBER
-from gradlab.data.raw import RawTable
+from gradlab.data.formats.raw import RawTable
+from gradlab.data.values import cells
+from gradlab.data.values.categories import WHOLE_NUMBER
+from gradlab.data.values.numbers import ANY_NUMBER
 from gradlab.errors import UserError
 
 Write = Callable[[list[pa.Array]], None]
 
 _FORMULA = r"(?s)\s*[-=+@].+"
 _MAY_START_FORMULA = np.isin(np.arange(256), list(b"-=+@ \t\r\n"))
-_WHOLE = r"0|-?[1-9][0-9]{0,17}"  # not 007, whose zeros would be lost
 _DECIMAL = r"-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?"
 
 
@@ -83,13 +83,10 @@ def _write_csv(file: BinaryIO, columns: list[pa.Array]) -> None:
 
 def _inert(values: pa.Array) -> pa.Array:
     """With a ' before any text that a spreadsheet would run as a formula."""
-    if not cells.is_text(values) or not values.buffers()[2]:
-        return values
-    # Few values even start like a formula, and looking at first bytes is far quicker than a regex.
-    _, offsets, data = values.buffers()
-    starts = np.frombuffer(offsets, np.int32, len(values), 4 * values.offset)
-    risky = _MAY_START_FORMULA[np.frombuffer(data, np.uint8).take(starts, mode="clip")]
-    if not risky.any():
+    if (
+        not cells.is_text(values)
+        or not (risky := _MAY_START_FORMULA[cells.first_bytes(values)]).any()
+    ):
         return values
     suspects = values.filter(risky)
     risky[risky] = cells.matches(suspects, _FORMULA) & ~cells.matches(
@@ -102,7 +99,7 @@ def _inert(values: pa.Array) -> pa.Array:
 
 def _narrowest_types(table: RawTable) -> list[pa.DataType]:
     """Parquet needs each column's type first: a number type wherever no value is changed by it."""
-    fitting = {name: {pa.int64(): _WHOLE, pa.float64(): _DECIMAL} for name in table.names}
+    fitting = {name: {pa.int64(): WHOLE_NUMBER, pa.float64(): _DECIMAL} for name in table.names}
     for batch in table.batches(table.names):
         for name, patterns in fitting.items():
             if patterns:

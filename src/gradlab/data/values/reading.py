@@ -1,6 +1,5 @@
 """Turning batches of raw values into typed columns, without holding the raw text."""
 
-from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -9,10 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec.structs import replace
 
-from gradlab.data import categories, cells, dates, numbers
-from gradlab.data.columns import Column, Habits, kind_of, settled
-from gradlab.data.raw import Batch, row_count
 from gradlab.data.spec import FileOptions
+from gradlab.data.values import categories, cells, dates, numbers
+from gradlab.data.values.columns import Column, Habits, kind_of, settled
 from gradlab.errors import UserError
 
 # Numbers and dates are NumPy arrays, categories are Categoricals, keys and text are Arrow arrays.
@@ -101,14 +99,6 @@ class ColumnReader:
             case "key":
                 return categories.parse_keys(values, mark)
         return values
-
-
-def first_rows(batches: Iterable[Batch], count: int | None) -> Iterator[Batch]:
-    for batch in batches:
-        if count is not None and (count := count - row_count(batch)) <= 0:
-            yield {name: values[: count or None] for name, values in batch.items()}
-            return
-        yield batch
 
 
 def joined(parts: list[Any]) -> Values:

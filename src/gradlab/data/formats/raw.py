@@ -1,19 +1,18 @@
 """A file's rows before their values are understood, whatever its format."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import chain, islice, pairwise
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from gradlab.data import cells
-from gradlab.data.header import Header
-from gradlab.data.numbers import evident_mark, parse_numbers
+from gradlab.data.formats.header import Header
+from gradlab.data.values import cells
+from gradlab.data.values.cells import Batch
+from gradlab.data.values.numbers import evident_mark, parse_numbers
 from gradlab.errors import UserError
-
-Batch = dict[str, pa.Array]
 
 BATCH_CELLS = 1_000_000
 _TOTAL = r"(?i) *(?:(?:grand )?totals?|sum|summe|gesamt):? *"
@@ -44,8 +43,11 @@ class RawTable:
 
     def batches(self, names: Iterable[str]) -> Iterator[Batch]:
         """These columns of the rows that hold data. There is at least one, or it is refused."""
+        # The first column shows empty rows, and the last a quote that is never closed.
         batches = self.read(list(dict.fromkeys([self.names[0], *names, self.names[-1]])))
-        batches = filter(row_count, map(_data_rows, batches) if self.laid_out else batches)
+        if self.laid_out and len(self.names) > 1:
+            batches = map(_data_rows, batches)
+        batches = _read_ahead(filter(row_count, batches))
         if (first := next(batches, None)) is None:
             raise UserError(f"{self.source} has no rows.")
         for batch, following in pairwise(chain([first], batches, [None])):
@@ -63,6 +65,14 @@ class RawTable:
 
 def row_count(batch: Batch) -> int:
     return len(next(iter(batch.values())))
+
+
+def first_rows(batches: Iterable[Batch], count: int | None) -> Iterator[Batch]:
+    for batch in batches:
+        if count is not None and (count := count - row_count(batch)) <= 0:
+            yield {name: values[: count or None] for name, values in batch.items()}
+            return
+        yield batch
 
 
 def batches_of_rows(
@@ -89,20 +99,28 @@ def _ends_in_sum(values: pa.Array) -> bool:
     return len(numbers) > 2 and bool(abs(numbers[-1]) >= 0.99 * abs(above) > 0)
 
 
+def _read_ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
+    """Arrow works without the GIL, so it can read one batch while the last is put to use."""
+    with ThreadPoolExecutor(1) as pool:
+        following = pool.submit(lambda: next(batches, None))
+        while batch := following.result():
+            following = pool.submit(lambda: next(batches, None))
+            yield batch
+
+
 def _data_rows(batch: Batch) -> Batch:
-    """Without empty rows and remarks. Both show in the first column, which is quick to rule out."""
+    """Without empty rows and remarks."""
     first = next(iter(batch.values()))
-    if cells.is_text(first) and not first.null_count and len(first):
-        if pc.min(first).as_py() >= "$":  # after "", " " and "#"
-            return batch
-        unwanted = cells.matches(first, r"\s*# .*")
-    else:
-        unwanted = np.zeros(len(first), bool)
-    empty = np.arange(len(first))
+    # Both start with nothing, a space or a #, which rules out most rows at once.
+    suspect = cells.first_bytes(first) <= ord("#") if cells.is_text(first) else ~cells.filled(first)
+    if not len(empty := np.flatnonzero(suspect)):
+        return batch
+    remarks = empty[cells.matches(first.take(empty).cast(pa.string()), r"\s*# .*")]
     for values in batch.values():
-        rest = values.take(empty)
-        blank = cells.matches(rest, r"\s*") if cells.is_text(rest) else False
-        if not len(empty := empty[blank | ~cells.filled(rest)]):
-            break
-    unwanted[empty] = True
-    return {name: v.filter(~unwanted) for name, v in batch.items()} if unwanted.any() else batch
+        if not len(empty) and not len(remarks):
+            return batch
+        empty = empty[cells.matches(values.take(empty).cast(pa.string()).fill_null(""), r"\s*")]
+        remarks = remarks[~cells.matches(values.take(remarks).cast(pa.string()), r" *[-$\d.,]+")]
+    kept = np.ones(len(first), bool)
+    kept[empty] = kept[remarks] = False
+    return {name: values.filter(kept) for name, values in batch.items()}

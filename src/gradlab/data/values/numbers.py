@@ -6,7 +6,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gradlab.data.cells import distinct, filled, is_numeric, matches, refuse_strays, trimmed
+from gradlab.data.values.cells import (
+    distinct,
+    filled,
+    is_numeric,
+    matches,
+    quick_cast,
+    refuse_strays,
+    trimmed,
+)
 
 Mark = Literal["point", "comma"]
 
@@ -34,6 +42,7 @@ ANY_NUMBER = f"{number_pattern('point')}|{number_pattern('comma')}"
 
 def evident_mark(text: pa.Array) -> Mark | None:
     """The decimal mark that most of the values allow, where 1,234 and 1.234 allow both."""
+    text = text.filter(matches(text, r".*(?:[0-9][.,]|[.,][0-9]).*"))
     point, comma = (matches(text, number_pattern(mark)) for mark in ("point", "comma"))
     lead = int(point.sum()) - int(comma.sum())
     # One mistyped 1,5 must not turn every 1.234 into a thousand times as much.
@@ -71,11 +80,8 @@ def _plain_numbers(text: pa.Array, mark: Mark) -> np.ndarray | None:
     text = pc.ascii_trim(text, "$ ")
     if pc.min(pc.binary_length(text)).as_py() == 0:
         text = pc.if_else(pc.equal(text, ""), None, text)
-    try:
-        text[:64].cast(pa.float64())  # a cast that fails is slow, so try a few first
-        return text.cast(pa.float64()).to_numpy(zero_copy_only=False)
-    except pa.ArrowInvalid:
-        return None
+    numbers = quick_cast(text, pa.float64())
+    return None if numbers is None else numbers.to_numpy(zero_copy_only=False)
 
 
 def _dressed_numbers(text: pa.Array, mark: Mark) -> np.ndarray:

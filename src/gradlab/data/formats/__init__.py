@@ -1,0 +1,1 @@
+"""Files to batches of raw values, and back."""

@@ -1,0 +1,1 @@
+"""Raw values to numbers, dates and categories."""

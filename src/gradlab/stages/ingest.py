@@ -60,10 +60,10 @@ def ingest(spec: DatasetSpec, keep: tuple[str, ...] = ()) -> Table:
         columns |= joined
         record |= report
     loaded.keys.clear()
-    pa.default_memory_pool().release_unused()  # or it would sit on the keys' memory through training
+    pa.default_memory_pool().release_unused()  # or it would hold the keys' memory through training
 
     features = _features(columns, loaded.rows, plan, spec, record)
-    _note_mixed_columns(features, {None: loaded, **sides}, record)
+    _note_mixed_columns(features, loaded, sides, record)
 
     frame = {feature.name: values for feature, values in features.items()}
     frame[plan.target.name] = np.asarray(columns[plan.target.origin], dtype=float)
@@ -188,10 +188,10 @@ def _features(
 
 
 def _note_mixed_columns(
-    features: dict[Feature, Values], files: dict[str | None, Loaded], record: Record
+    features: dict[Feature, Values], main: Loaded, sides: dict[str, Loaded], record: Record
 ) -> None:
     for feature, values in features.items():
-        if word := files[feature.join].odd_words.get(feature.column):
+        if word := (sides[feature.join] if feature.join else main).odd_words.get(feature.column):
             record.notes.append(
                 f"'{feature.name}' is read as categories: it has many values such as {word[:40]!r}."
             )

@@ -17,7 +17,7 @@ from gradlab.errors import UserError
 
 HEAD_ROWS = 200
 
-_UNIT = re.compile(r"-*|\[\D.*\]|\([^\d$€£].*\)|\(.\)")
+_UNIT = re.compile(r"-*|\[.*\]|\(.*\)")
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ def find_header(
 
     top = first if top is None else top
     names, start = head.rows[top], top + 1 + head.has_units(top + 1)
-    has_values = head.filled[start:].any(axis=0)
+    has_values = head.filled[start:].sum(axis=0) > 0
     if any(names[head.width :]) or has_values[len(names) :].any():
         count = len(names)
         raise UserError(

@@ -45,7 +45,8 @@ def measure(X: Any, y: np.ndarray, widest_gram: float, n_threads: int) -> Moment
             sums = _dense_sums(X, origin, y, with_gram, n_threads)
         offset, xy, squares = (total / n_rows for total in sums)
         x_variance = np.maximum((squares.diagonal() if with_gram else squares) - offset**2, 0)
-    if not np.isfinite(x_variance.sum() + y_variance):
+        mean_squares = x_variance.sum() + origin @ origin + y_variance + y_mean**2
+    if not np.isfinite(mean_squares):
         raise ValueError("The data holds numbers too large to square: rescale those past 1e150.")
     # y_mean is rounded, so the centred target does not quite sum to zero.
     xy -= offset * y.mean()

@@ -11,7 +11,7 @@ from gradlab.models.linear.moments import Moments, shifted
 from gradlab.models.linear.rows import Rows, SparseRows, as_rows, frozen, row_add, row_dot
 from gradlab.models.linear.simd import LINE, load, padded, store
 
-_BLOCK_CELLS = 1 << 15
+_BLOCK_CELLS = 1 << 15  # well within a core's own cache
 
 
 class Surface(NamedTuple):

@@ -112,6 +112,7 @@ def _load(
             loaded.columns[column.name], loaded.values[column.name] = column, values
         if reader.odd_word:
             loaded.odd_words[column.name] = reader.odd_word
+    pa.default_memory_pool().release_unused()  # NumPy cannot reuse what Arrow has freed
     return loaded
 
 

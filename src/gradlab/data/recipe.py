@@ -114,7 +114,8 @@ class Recipe:
         def read(batch: Batch) -> tuple[pd.DataFrame, np.ndarray | None]:
             nonlocal habits
             if habits is None:
-                habits = habits_of(batch, delimiter)
+                figures = [c.name for c in trained if c.kind in ("number", "date")]
+                habits = habits_of({n: batch[n] for n in figures if n in batch}, delimiter)
                 for before, now in zip(trained, adapted(trained, habits.decimal), strict=True):
                     if before.name in batch:
                         readers[before] = ColumnReader(now, source, FileOptions())

@@ -92,6 +92,12 @@ def test_first_accent_far_down_the_file(tmp_path):
     assert read(tmp_path, content.encode("latin-1")).frame["town"].iloc[-1] == "Zürich"
 
 
+def test_spaces_with_remarks_and_a_late_quote(tmp_path):
+    rows = "1000000000   2000000000\n" * 200_000
+    frame = read(tmp_path, f'# 1\n{rows}# 2\n\n"3"  4\n').frame
+    assert (len(frame), frame.iloc[-1].tolist()) == (200_001, [3, 4])
+
+
 @pytest.mark.parametrize("top", ["", "# made by hand\n", "Survey\n\n"])
 @pytest.mark.parametrize("separator", [{"sep": ","}, {"sep": ";", "decimal": ","}])
 def test_no_header(tmp_path, top, separator):

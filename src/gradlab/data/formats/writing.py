@@ -109,8 +109,7 @@ def _narrowest_types(table: RawTable) -> list[pa.DataType]:
 
 
 def _without_blanks(values: pa.Array) -> pa.Array:
-    text = pc.ascii_trim_whitespace(values.cast(pa.string()))
-    return pc.if_else(pc.is_in(text, pa.array(cells.BLANKS)), None, text)
+    return cells.without_blanks(pc.ascii_trim_whitespace(values.cast(pa.string())))
 
 
 def _cast(values: pa.Array, to: pa.DataType) -> pa.Array:

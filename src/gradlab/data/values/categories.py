@@ -9,7 +9,15 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gradlab.data.values.cells import BLANKS, distinct, is_dated, matches, quick_cast
+from gradlab.data.values.cells import (
+    BLANKS,
+    distinct,
+    filled,
+    is_dated,
+    matches,
+    quick_cast,
+    without_blanks,
+)
 from gradlab.data.values.numbers import Mark, digits_pattern
 
 _BARE = re.compile(rf"[-+]?{digits_pattern('point')}(?:[eE][-+]?[0-9]{{1,2}})?")
@@ -26,7 +34,8 @@ def encoded(values: pa.Array) -> pa.DictionaryArray:
         )
     else:
         text = batch.dictionary.cast(pa.string())
-    return pa.DictionaryArray.from_arrays(batch.indices, text, safe=False)
+    indices = batch.indices.cast(pa.int16()) if len(text) < 2**15 else batch.indices
+    return pa.DictionaryArray.from_arrays(indices, text, safe=False)
 
 
 def parse_categories(batches: list[pa.DictionaryArray], mark: Mark) -> pd.Categorical:
@@ -71,7 +80,10 @@ def label(text: str, mark: Mark = "point") -> str | None:
 
 
 def _spelled(text: pa.Array, mark: Mark) -> pa.Array:
-    # Most values are already as they should be, and are spared the slow look.
-    odd = ~matches(text, rf"{WHOLE_NUMBER}|[A-Za-z][ -~]{{4,}}[!-~]")
+    # Whole numbers and plain words are already as they should be, and are spared the slow look.
+    text = without_blanks(text)
+    words = matches(text, r"[!-~À-ÿ](?:[ -~À-ÿ]*[!-~À-ÿ])?")
+    words &= ~matches(text, r"(?i:[-+\d.,' e]+|true|false)")
+    odd = filled(text) & ~words & ~matches(text, WHOLE_NUMBER)
     labels = [label(value, mark) for value in text.filter(odd).to_pylist()]
     return pc.replace_with_mask(text, pa.array(odd), pa.array(labels, pa.string()))

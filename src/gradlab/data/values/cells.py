@@ -17,6 +17,7 @@ BLANKS = frozenset(
 )
 # Among numbers or dates these are blanks too, in any letter case. Among words they may be meant.
 _NO_VALUE = pa.array([*map(str.lower, BLANKS), "-", "--", "–", "—", ".", "..", "n.a."])
+_BLANKS, _NULL = pa.array(BLANKS), pa.scalar(None, pa.string())
 
 
 class StrayCell(Exception):
@@ -49,7 +50,7 @@ def plain(values: pa.Array | pa.ChunkedArray) -> pa.Array:
         values = values.dictionary_decode()
     if pa.types.is_decimal(values.type):  # through text, which rounds as a CSV file's values do
         return values.cast(pa.string()).cast(pa.float64())
-    if is_numeric(values) or is_dated(values):
+    if is_text(values) or is_numeric(values) or is_dated(values):
         return values
     try:
         return values.cast(pa.string())
@@ -74,7 +75,11 @@ def trimmed(text: pa.Array) -> pa.Array:
     if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
         text = pc.utf8_normalize(text, "NFKC")
     text = pc.ascii_trim(text, " \t\r\n\0")
-    return pc.if_else(pc.is_in(pc.ascii_lower(text), _NO_VALUE), None, text)
+    return pc.if_else(pc.is_in(pc.ascii_lower(text), _NO_VALUE), _NULL, text)
+
+
+def without_blanks(text: pa.Array) -> pa.Array:
+    return pc.if_else(pc.is_in(text, _BLANKS), _NULL, text)
 
 
 def distinct(values: pa.Array) -> tuple[pa.Array, np.ndarray]:
@@ -97,6 +102,15 @@ def first_bytes(text: pa.Array) -> np.ndarray:
         return np.zeros(len(text), np.uint8)
     starts = np.frombuffer(offsets, np.int32, len(text) + 1, 4 * text.offset)
     return np.frombuffer(data, np.uint8).take(starts[:-1], mode="clip") * (np.diff(starts) > 0)
+
+
+def translated(text: pa.Array, table: bytes) -> pa.Array:
+    """With ASCII characters swapped, as `bytes.translate` does it, in one pass over all values."""
+    valid, offsets, data = text.buffers()
+    swapped = data and pa.py_buffer(data.to_pybytes().translate(table))
+    return pa.Array.from_buffers(
+        text.type, len(text), [valid, offsets, swapped], offset=text.offset
+    )
 
 
 def quick_cast(values: pa.Array, to: pa.DataType) -> pa.Array | None:

@@ -41,7 +41,7 @@ class Habits:
 
 
 def habits_of(batch: Batch, delimiter: str | None) -> Habits:
-    rows = max(20, min(SAMPLE_ROWS, 20_000 // len(batch)))
+    rows = max(20, min(SAMPLE_ROWS, 20_000 // (len(batch) + 1)))
     columns = [cells.plain(values[:rows]) for values in batch.values()]
     text = pa.concat_arrays([pa.array([], pa.string()), *filter(cells.is_text, columns)])
     text = cells.trimmed(text.unique())
@@ -116,6 +116,8 @@ def _decimal(column: Column, values: pa.Array, habits: Habits) -> Mark | None:
 
 
 def _day_first(column: Column, values: pa.Array, habits: Habits) -> bool | None:
+    if cells.quick_cast(values, pa.timestamp("us")) is not None:  # all start with the year
+        return column.day_first
     text = cells.trimmed(values.unique())
     # It takes more than a slip of the finger to overrule the order that training showed.
     shown = dates.evident_day_first(text, witnesses=1 if column.day_first is None else 3)

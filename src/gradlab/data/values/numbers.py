@@ -9,16 +9,21 @@ import pyarrow.compute as pc
 from gradlab.data.values.cells import (
     distinct,
     filled,
+    first_bytes,
     is_numeric,
     matches,
     quick_cast,
     refuse_strays,
+    translated,
     trimmed,
+    without_blanks,
 )
 
 Mark = Literal["point", "comma"]
 
 _CURRENCY = r"(?:(?:[A-Z]{0,2}\$|[€£¥₹₩₽₺]|USD|EUR|GBP|CHF) ?)"
+_POINT_FOR_COMMA = bytes.maketrans(b",.", b".,")
+_STARTS_A_NUMBER = np.isin(np.arange(256), list(b"-+.0123456789"))
 
 
 def digits_pattern(mark: Mark) -> str:
@@ -72,14 +77,13 @@ def parse_numbers(values: pa.Array, mark: Mark) -> np.ndarray:
 
 
 def _plain_numbers(text: pa.Array, mark: Mark) -> np.ndarray | None:
-    """The quick way, for a column of bare numbers or dollars."""
+    """The quick way, for a column of bare numbers, dollars and blanks."""
     if mark == "comma":
-        if pc.any(pc.match_substring(text, ".")).as_py():
-            return None
-        text = pc.replace_substring(text, ",", ".")
-    text = pc.ascii_trim(text, "$ ")
-    if pc.min(pc.binary_length(text)).as_py() == 0:
-        text = pc.if_else(pc.equal(text, ""), None, text)
+        text = translated(text, _POINT_FOR_COMMA)
+    if not _STARTS_A_NUMBER[first_bytes(text)].all():
+        text = pc.ascii_trim(text, "$ ")
+        if not _STARTS_A_NUMBER[first_bytes(text)].all():
+            text = without_blanks(text)
     numbers = quick_cast(text, pa.float64())
     return None if numbers is None else numbers.to_numpy(zero_copy_only=False)
 

@@ -127,17 +127,18 @@ def _race(
 def _growth(workspace: Workspace, table: Path, many: int, stored: int) -> Iterator[Result]:
     """Whether a trial costs more in a long sweep, or in a full store. No trials share a fit."""
 
-    def seconds(trials: int) -> float:
+    def seconds(trials: int, repeats: int = 1) -> float:
         rates = np.geomspace(0.01, 0.3, min(trials, 50)).round(5).tolist()
         penalties = [float(step) for step in range(trials // len(rates))]
         grid = {"learning_rate": rates, "l2_penalty": penalties, "n_trees": [20], "max_depth": [3]}
         sweep = partial(train, workspace, overrides(table, PLAIN_BOOSTING, grid))
-        return best_times({"sweep": sweep}, 1)["sweep"]
+        return best_times({"sweep": sweep}, repeats)["sweep"]
 
-    seconds(2)  # creates the store
     # Start-up is taken off, or it would make the short sweep's trials look dear.
-    start_up, short = seconds(2), seconds(50)
+    start_up, short = seconds(2, repeats=3), seconds(50, repeats=2)
     few, lots = (short - start_up) / 48, (seconds(many) - start_up) / (many - 2)
+    if min(few, lots) <= 0:
+        raise RuntimeError("More trials took less time: the machine is too busy to measure on.")
     detail = f"{1000 * lots:.0f} ms and {1000 * few:.0f} ms a trial"
     yield Result(
         f"time per trial, {many:,} trials over 50", lots / few, FLAT, at_most=True, detail=detail
@@ -145,7 +146,7 @@ def _growth(workspace: Workspace, table: Path, many: int, stored: int) -> Iterat
 
     for _ in range(stored // many - 1):
         seconds(many)
-    crowded = seconds(50)
+    crowded = seconds(50, repeats=2)
     work = f"50 trials, in a store of {stored:,} runs over a new one"
     yield Result(
         work, crowded / short, FLAT, at_most=True, detail=f"{crowded:.3g} s and {short:.3g} s"

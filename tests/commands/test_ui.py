@@ -27,7 +27,7 @@ def test_commands_at_once_and_then_the_printed_links(tmp_path, page):
         page.goto(table)
         expect(page.get_by_role("link", name="learning_rate=")).to_have_count(3, timeout=PATIENCE)
         for column in ("val_rmse", "model.learning_rate"):
-            expect(page.get_by_role("columnheader", name=column)).to_be_visible()
+            expect(page.get_by_role("columnheader", name=column).first).to_be_visible()
 
         page.goto("about:blank")
         page.goto(curves)

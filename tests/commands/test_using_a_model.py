@@ -18,7 +18,7 @@ MODELS = (
 )
 LOAD_EACH = """
 import json, sys, mlflow, pandas
-rows = pandas.read_csv(sys.argv[1], float_precision="round_trip")
+rows = pandas.read_csv(sys.argv[1])
 for run_id in sys.argv[2:]:
     model = mlflow.pyfunc.load_model(f"runs:/{run_id}/model")
     assert len(model.predict(model.input_example)) == len(model.input_example)
@@ -119,7 +119,7 @@ def test_new_transactions_are_joined_and_none_is_cleaned_away(project):
     (project.folder / "raw/transactions_data.csv").rename(project.folder / "new.csv")
 
     project.run("predict", f"run={run.info.run_id}", "input=new.csv", "output=out.csv")
-    written = pd.read_csv(project.folder / "out.csv", float_precision="round_trip").set_index("id")
+    written = pd.read_csv(project.folder / "out.csv").set_index("id")
     stored = pd.read_parquet(artifact(run, "predictions.parquet")).set_index("row")
     assert len(stored) < len(written) == written.prediction.count() == 2000
     assert written.prediction[stored.index].tolist() == stored.prediction.tolist()

@@ -1,5 +1,6 @@
 """The settings of every command but `train`. conf/<command>.yaml explains each key."""
 
+import re
 from typing import Annotated, Literal
 
 from msgspec import Meta
@@ -42,6 +43,13 @@ class Register(Settings):
     at_most: dict[str, float]
     at_least: dict[str, float]
     beat_baseline: bool
+
+    def __post_init__(self) -> None:
+        if "@" in self.name:
+            raise ValueError("name cannot hold '@', which introduces the alias.")
+        # MLflow would refuse these only once the version is made, and leave that behind.
+        if self.alias is not None and not re.fullmatch(r"(?i)(?!latest$|v\d+$)[\w-]+", self.alias):
+            raise ValueError("alias takes letters, digits, - and _, and is not 'latest' or like 'v2'.")
 
 
 class Descent(Settings):

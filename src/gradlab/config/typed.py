@@ -56,7 +56,7 @@ def _describe(problem: str, path: list[str], settings: dict[str, Any], schema: t
         for jargon, words in _PLAIN_WORDS.items():
             wanted = wanted.replace(jargon, words)
         given = flatten(settings).get(key)
-        if given is None and expected[2] == ", got `null`":
+        if expected[2] == ", got `null`":
             return f"{key} must be set."
         return f"{key} must be {wanted.replace('`', '')}{'' if given is None else f', not {given}'}."
     return problem if key in problem else f"{key}: {problem}"

@@ -28,9 +28,10 @@ def explain_row(model: Model, rows: Path, number: int) -> str:
 
 
 def _by_tree(trace: pd.DataFrame) -> str:
-    shown = trace.rename(columns={"prediction": "running"}).astype({"tree": object})
-    shown.iloc[0, :3] = "start", np.nan, np.nan
-    return shown.to_string(index=False, float_format=_number, na_rep="")
+    shown = trace.rename(columns={"prediction": "running"}).assign(output=-trace["output"])
+    shown.loc[0, ["output", "step"]] = np.nan
+    key = "A tree's output estimates prediction minus target, and its step goes the other way.\n"
+    return key + shown.to_string(index=False, float_format=_number, na_rep="")
 
 
 def _by_feature(estimator: Any, encoded: Any, names: list[str]) -> str:

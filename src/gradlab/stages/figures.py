@@ -10,7 +10,7 @@ def loss_figures(fit: Fit, units: str) -> dict[str, bytes]:
     if not losses:
         return {}
     traces = fit.history.traces
-    updates = (traces["update_steps"], traces["update_loss"]) if "update_loss" in traces else None
+    updates = (traces["update_epochs"], traces["update_loss"]) if "update_loss" in traces else None
     step_name = "epoch" if updates else "step" if "bias" in fit.history.curves else "tree"
     figure = trial.loss_figure(losses, fit.history.best_step, step_name, units, updates)
     return {"plots/loss.png": figure}

@@ -1,7 +1,6 @@
 """Puts a trial's model in MLflow's registry, if it is good enough."""
 
 from mlflow.exceptions import MlflowException
-from mlflow.utils.validation import _validate_model_alias_name, _validate_model_alias_name_reserved
 
 from gradlab.config.commands import Register
 from gradlab.config.schema import lower_is_better
@@ -16,11 +15,6 @@ def register(trial: LoggedTrial, request: Register) -> str:
     _check_thresholds(trial, request)
     if request.beat_baseline:
         _check_beats_baseline(trial)
-    if "@" in request.name:
-        raise UserError("A model's name cannot hold '@', which introduces its alias.")
-    if request.alias is not None:  # first, or a bad alias would leave a version behind
-        _validate_model_alias_name(request.alias)
-        _validate_model_alias_name_reserved(request.alias)
 
     client = trial.store.client
     try:

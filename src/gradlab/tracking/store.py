@@ -1,6 +1,7 @@
 """Opens the MLflow store: the one in this folder, or the one that MLFLOW_TRACKING_URI names."""
 
 import os
+import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from gradlab.errors import UserError, without_passwords
 from gradlab.paths import STORE
+from gradlab.tracking.journal import use_write_ahead_log
 from gradlab.tracking.relocation import artifact_root, follow_move
 
 
@@ -27,7 +29,7 @@ def plain_errors() -> Iterator[None]:
     """A decorator for work on the store, whose failures are about the store and not the code."""
     try:
         yield
-    except (MlflowException, SQLAlchemyError) as error:
+    except (MlflowException, SQLAlchemyError, sqlite3.Error) as error:
         raise UserError(f"MLflow: {str(error).strip().splitlines()[0]}") from error
 
 
@@ -118,6 +120,8 @@ def _open(uri: str) -> Store:
     elif uri.startswith(("http://", "https://")):
         _check_reachable(uri)
     with _set_up_lock(database):
+        if database:
+            use_write_ahead_log(database)
         client = MlflowClient(uri, registry_uri=uri)
         if database:
             follow_move(database)

@@ -135,7 +135,8 @@ class _StochasticWalker(Walker):
         end = (trial.last_step or trial.outcome == "diverged") * path.feed.n_updates
         sound = np.logical_and.accumulate(losses < 1e100) & (steps < end)
         kept = sound & (steps % _stride(int(steps[sound].max(initial=0))) == 0)
-        return {"update_steps": steps[kept], "update_loss": losses[kept]}
+        epochs = steps[kept] / path.feed.n_updates
+        return {"update_steps": steps[kept], "update_epochs": epochs, "update_loss": losses[kept]}
 
 
 def _as_lanes(paths: Sequence[_StochasticPath]) -> Lanes:

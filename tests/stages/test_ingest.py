@@ -80,6 +80,8 @@ def test_declared_ids_name_the_rows_unless_they_repeat(tmp_path):
     assert (table.frame.index.tolist(), table.features, table.twins) == ([9, 4, 7], ["a"], None)
     table = read(tmp_path, "n,a,y\n9,1,1\n4,1,1\n9,1,1\n", id="n")
     assert (table.frame.index.tolist(), table.twins.tolist()) == ([1, 2, 3], [0, 1, 0])
+    table = read(tmp_path, "n,a,y\n9,1,1\n", id="n", test_path=str(tmp_path / "table.csv"))
+    assert (table.frame.index.tolist(), table.twins) == ([1, 2], None)
 
 
 @pytest.mark.parametrize("features", [None, ["rooms"]])

@@ -1,5 +1,6 @@
 """Reading the columns that a plan asks for, from the main table and its lookups."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,11 +13,12 @@ from gradlab.data.joins import Lookup
 from gradlab.data.names import find
 from gradlab.data.plan import Plan
 from gradlab.data.recipe import adapted
-from gradlab.data.spec import DatasetSpec, FileOptions
 from gradlab.data.values.columns import Column, Kind, habits_of
 from gradlab.data.values.numbers import narrowed
 from gradlab.data.values.reading import ColumnReader, Values, joined
 from gradlab.errors import UserError
+
+Columns = dict[tuple[str | None, str], Values]  # by join (None for the main table) and name
 
 EXAMPLE_ROWS = 5
 
@@ -25,6 +27,7 @@ EXAMPLE_ROWS = 5
 class Loaded:
     """One file's columns by name, with how each was read. A column may also be read as a key."""
 
+    table: RawTable
     rows: int
     top: Batch  # the first few rows, raw
     columns: dict[str, Column] = field(default_factory=dict)
@@ -32,60 +35,55 @@ class Loaded:
     key_columns: dict[str, Column] = field(default_factory=dict)
     keys: dict[str, pa.ChunkedArray] = field(default_factory=dict)
     odd_words: dict[str, str] = field(default_factory=dict)
+    test: "Loaded | None" = None  # the test file, whose rows now follow this one's values and keys
+
+    def lookup(self, names: Iterable[str]) -> Lookup:
+        [keys] = self.keys.values()
+        return Lookup(keys, {name: self.values[name] for name in names})
 
 
-def load_main(table: RawTable, plan: Plan, spec: DatasetSpec) -> Loaded:
+def load_main(plan: Plan) -> Loaded:
+    table = plan.main
     wanted = [Column(name, kind) for (join, name), kind in plan.kinds.items() if join is None]
-    keys = [column for column, _ in plan.keys.values()] + ([plan.id] if plan.id else [])
+    keys = [join.column for join in plan.joins.values()] + ([plan.id] if plan.id else [])
     if not plan.id:  # only whole rows can show which of them are identical
         wanted += [Column(name, "text") for name in table.names if (None, name) not in plan.kinds]
     wanted += [Column(name, "key") for name in dict.fromkeys(keys)]
-    return _load(table, wanted, spec, plan, spec.max_rows)
+    main = _load(table, wanted, plan, plan.spec.max_rows)
+    if plan.test_path:
+        main.test = test = _load_test(plan.test_path, main, plan)
+        main.values = {n: joined([main.values[n], test.values.pop(n)]) for n in list(test.values)}
+        main.keys = {n: joined([main.keys[n], test.keys.pop(n)]) for n in list(test.keys)}
+    return main
 
 
-def add_test_rows(loaded: Loaded, path: Path, main: RawTable, plan: Plan, spec: DatasetSpec) -> int:
-    """Append the rows of the test file, read as the training file was. Returns how many."""
-    trained = [*loaded.columns.values(), *loaded.key_columns.values()]
-    needed = [column.name for column in trained if column.kind != "text"]
-    table = open_table(
-        path, spec, Familiar(needed if main.named else (), main.encoding, main.sheet)
-    )
-    by_position = not table.named and len(table.names) == len(main.names)
-    own = {
-        name: table.names[position] if by_position else find(name, table.names)
-        for position, name in enumerate(main.names)
-    }
-    if missing := [name for name in needed if not own[name]]:
-        raise UserError(f"{table.source} has no column '{missing[0]}', which {main.source} has.")
-    wanted = [column for column in trained if own[column.name]]
-    test = _load(table, wanted, spec, plan, own={name: str(found) for name, found in own.items()})
-    loaded.values = {name: joined([loaded.values[name], v]) for name, v in test.values.items()}
-    loaded.keys = {name: joined([loaded.keys[name], v]) for name, v in test.keys.items()}
-    main.notes += table.notes
-    return test.rows
-
-
-def load_lookup(name: str, table: RawTable, plan: Plan, spec: DatasetSpec) -> tuple[Lookup, Loaded]:
-    key = plan.keys[name][1]
+def load_lookup(plan: Plan, name: str) -> Loaded:
     wanted = [Column(column, kind) for (join, column), kind in plan.kinds.items() if join == name]
-    loaded = _load(table, [Column(key, "key"), *wanted], spec, plan)
-    lookup = Lookup(loaded.keys[key], loaded.values)
-    if (repeated := lookup.repeated_key()) is not None:
-        raise UserError(
-            f"{table.source} has duplicate keys: '{key}' is {repeated} in more than one row, so "
-            "joining it would multiply rows."
-        )
-    return lookup, loaded
+    return _load(plan.lookups[name], [Column(plan.joins[name].key, "key"), *wanted], plan)
+
+
+def _load_test(path: Path, training: Loaded, plan: Plan) -> Loaded:
+    """The test file, read as the training file was."""
+    main, trained = training.table, [*training.columns.values(), *training.key_columns.values()]
+    needed = [column.name for column in trained if column.kind != "text"]
+    table = open_table(path, plan.spec, Familiar(needed, main.encoding, main.sheet))
+    if not (table.named and main.named) and len(table.names) == len(main.names):
+        own = dict(zip(main.names, table.names, strict=True))
+    else:
+        own = {name: found for name in main.names if (found := find(name, table.names))}
+    if missing := [name for name in needed if name not in own]:
+        raise UserError(f"{table.source} has no column '{missing[0]}', which {main.source} has.")
+    return _load(table, [column for column in trained if column.name in own], plan, own=own)
 
 
 def _load(
     table: RawTable,
     wanted: list[Column],
-    options: FileOptions,
     plan: Plan,
     max_rows: int | None = None,
     own: dict[str, str] | None = None,
 ) -> Loaded:
+    """`own` gives what this table calls each column, if that may differ."""
     names = [own[column.name] if own else column.name for column in wanted]
     readers: list[ColumnReader] = []
     rows = 0
@@ -95,12 +93,12 @@ def _load(
             top = {name: values[:EXAMPLE_ROWS] for name, values in batch.items()}
             for column in adapted(wanted, habits.decimal):
                 advice = _advice(column.kind, column.name == plan.target.column)
-                readers.append(ColumnReader(column, table.source, options, advice))
+                readers.append(ColumnReader(column, table.source, plan.spec, advice))
         for name, reader in zip(names, readers, strict=True):
             reader.add(batch[name], habits)
         rows += row_count(batch)
 
-    loaded = Loaded(rows, top)
+    loaded = Loaded(table, rows, top)
     for reader in readers:
         values = reader.take()
         column = reader.column

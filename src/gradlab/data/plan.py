@@ -2,11 +2,16 @@
 
 import re
 from dataclasses import dataclass
+from pathlib import Path
 
+from msgspec.structs import replace
+
+from gradlab.data.formats.files import open_table
 from gradlab.data.formats.raw import RawTable
 from gradlab.data.names import find
 from gradlab.data.selection import is_secret
-from gradlab.data.spec import DatasetSpec
+from gradlab.data.sources import lookup_files, main_files
+from gradlab.data.spec import DatasetSpec, FileOptions, Join
 from gradlab.data.values.columns import Kind
 from gradlab.data.values.dates import CALENDAR
 from gradlab.errors import UserError, suggestion
@@ -32,16 +37,20 @@ class Field:
 class Plan:
     """Resolves every name in a spec, so that a mistake is refused before the heavy reading."""
 
-    def __init__(
-        self, spec: DatasetSpec, keep: tuple[str, ...], main: RawTable, lookups: dict[str, RawTable]
-    ) -> None:
-        self._main = main
-        self._fields = {name: Field(name, name) for name in main.names}
-        self.id = spec.id and _column(spec.id, main, "dataset.id")
-        self.keys: dict[str, tuple[str, str]] = {}  # by join: the main table's, the lookup's
-        for name, lookup in lookups.items():
-            self._add_lookup(spec, name, lookup)
+    def __init__(self, spec: DatasetSpec, keep: tuple[str, ...]) -> None:
+        path, *test_paths = main_files(spec)
+        self.spec, self.main = spec, open_table(path, spec)
+        self.test_path = test_paths[0] if test_paths else None
+        self.id = spec.id and _column(spec.id, self.main, "dataset.id")
+        self.lookups: dict[str, RawTable] = {}
+        self.joins: dict[str, Join] = {}  # with the names as the files spell them
+        self._fields = {name: Field(name, name) for name in self.main.names}
+        lookup_paths = lookup_files(spec)
+        for name, join in spec.joins.items():
+            if join is not None:
+                self._add_lookup(name, join, lookup_paths[name])
 
+        self.features_are_named = spec.features is not None
         self.target = self._target(spec.target)
         self.dropped = self._all(spec.drop, "dataset.drop")
         self.categories = self._all(spec.categories, "dataset.categories")
@@ -54,11 +63,12 @@ class Plan:
         self._add_rules(spec)
         self._declare_kinds(spec)
 
-    def _add_lookup(self, spec: DatasetSpec, name: str, lookup: RawTable) -> None:
-        join, setting = spec.joins[name], f"dataset.joins.{name}"
-        assert join is not None
+    def _add_lookup(self, name: str, join: Join, path: Path) -> None:
+        options, setting = FileOptions(encoding=self.spec.encoding), f"dataset.joins.{name}"
+        map_names = (join.key, join.values) if join.values else None
+        self.lookups[name] = lookup = open_table(path, options, map_names=map_names)
         key = _column(join.key, lookup, setting)
-        self.keys[name] = _column(join.column, self._main, setting), key
+        self.joins[name] = replace(join, column=_column(join.column, self.main, setting), key=key)
         for column in lookup.names:
             if column != key:
                 unique = f"{name}.{column}" if column in self._fields else column
@@ -71,13 +81,13 @@ class Plan:
         stem, _, part = name.rpartition(".")
         if part in CALENDAR and (found := find(stem, names)):
             return self._fields[found].calendar(part)
-        raise _unknown(name, self._main, names, setting)
+        raise _unknown(name, self.main, names, setting)
 
     def _all(self, names: list[str], setting: str) -> list[Field]:
         return list(dict.fromkeys(self._field(name, setting) for name in names))
 
     def _target(self, target: str | int | None) -> Field:
-        names, source = self._main.names, self._main.source
+        names, source = self.main.names, self.main.source
         if target is None:
             raise UserError(f"Set dataset.target to the column to predict. {suggestion('', names)}")
         if find(str(target), names) or not re.fullmatch(r"-?[0-9]+", str(target).strip()):
@@ -95,7 +105,7 @@ class Plan:
             if self.target in named:
                 raise UserError(f"dataset.features: '{self.target.name}' is the target.")
             return [field for field in named if field not in self.dropped], []
-        joined_on = {column for column, _ in self.keys.values()}
+        joined_on = {join.column for join in self.joins.values()}
         rest = [
             field
             for field in self._fields.values()

@@ -45,7 +45,7 @@ def open_text(path: Path, gzipped: bool, encoding: str | None, usual: str | None
     if encoding is None:
         raise UserError(f"{path.name} is not text, Excel or Parquet, or needs dataset.encoding.")
     try:
-        "a".encode(encoding)
+        "a".encode(encoding)  # unlike a lookup, this refuses codecs that are not for text
         return TextFile(path, gzipped, codecs.lookup(encoding).name.removesuffix("-sig"))
     except LookupError:
         raise UserError(f"dataset.encoding: there is no encoding named '{encoding}'.") from None

@@ -1,0 +1,82 @@
+"""From the joined columns to the features that a model sees."""
+
+from collections import defaultdict
+
+import pandas as pd
+
+from gradlab.data.loading import Columns
+from gradlab.data.plan import Field, Plan
+from gradlab.data.recipe import Feature
+from gradlab.data.selection import reason_to_leave_out
+from gradlab.data.values.dates import CALENDAR
+from gradlab.data.values.reading import Values
+from gradlab.errors import UserError
+
+
+def make_features(
+    columns: Columns, own_rows: int, plan: Plan
+) -> tuple[dict[Feature, Values], list[str]]:
+    """The features, and a note of what was left out, judged by the first `own_rows` rows."""
+    reasons = dict.fromkeys(plan.secrets, "private")
+    if not plan.features_are_named:
+        reasons |= _unsound(columns, own_rows, plan)
+    features = {}
+    for field in plan.features:
+        if field not in reasons:
+            features |= _expanded(field, columns[field.origin], plan)
+
+    by_reason = defaultdict(list)
+    for field, reason in reasons.items():
+        by_reason[reason].append(field.name)
+    left_out = "; ".join(f"{_listed(names)} ({reason})" for reason, names in by_reason.items())
+    notes = [f"Left out: {left_out}. Set dataset.features to choose yourself."] if left_out else []
+    if not features:
+        raise UserError(
+            " ".join([f"There is no column to predict '{plan.target.name}' from.", *notes])
+        )
+    return features, notes
+
+
+def feature_of(field: Field, plan: Plan) -> Feature:
+    categorical = bool(field.part) and field in plan.categories
+    return Feature(field.name, field.column, field.join, field.part, categorical)
+
+
+def doubts_about(name: str, values: Values, odd_word: str | None) -> list[str]:
+    """Notes on categories that may not be what the user meant."""
+    notes = []
+    if odd_word:
+        notes.append(
+            f"'{name}' is read as categories: it has many values such as {odd_word[:40]!r}."
+        )
+    if isinstance(values, pd.Categorical) and len(labels := values.categories) <= 1000:
+        folded = labels.str.casefold().str.rstrip(".")
+        if len(alike := labels[folded.isin(folded[folded.duplicated()][:1])]):
+            notes.append(f"'{name}' has both {alike[0]!r} and {alike[1]!r}, as two categories.")
+    return notes
+
+
+def _unsound(columns: Columns, own_rows: int, plan: Plan) -> dict[Field, str]:
+    reasons = {}
+    for field in plan.features:
+        reason = reason_to_leave_out(field.column, columns[field.origin][:own_rows])
+        # A declared category is meant, and so is 1, 2, 3 ... if it is all there is.
+        meant = field in plan.categories or (reason == "row id" and len(plan.features) == 1)
+        if reason and (reason == "private" or not meant):
+            reasons[field] = reason
+    return reasons
+
+
+def _expanded(field: Field, values: Values, plan: Plan) -> dict[Feature, Values]:
+    """One feature; or for a whole date, those of its calendar features that vary."""
+    if field.part or values.dtype.kind != "M":
+        feature = feature_of(field, plan)
+        return {feature: feature.of(values)}
+    taken = {other.name for other in (plan.target, *plan.features, *plan.dropped)}
+    parts = (feature_of(field.calendar(part), plan) for part in CALENDAR)
+    made = ((part, part.of(values)) for part in parts if part.name not in taken)
+    return {part: numbers for part, numbers in made if pd.Series(numbers).nunique() > 1}
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(names[:8]) + (f" and {len(names) - 8} more" if len(names) > 8 else "")

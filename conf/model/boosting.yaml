@@ -4,14 +4,14 @@ defaults:
 
 name: boosting
 _target_: gradlab.BoostingRegressor
-n_trees: 500  # the most trees to grow
-learning_rate: 0.04  # the share of each tree's output that is added
-max_depth: 6  # the most questions on the way to a leaf, up to 32
+n_trees: 600  # the most trees to grow
+learning_rate: 0.025  # the share of each tree's output that is added
+max_depth: 8  # the most questions on the way to a leaf, up to 32
 min_samples_split: 2  # a node with fewer rows is not split
 min_samples_leaf: 5  # no leaf has fewer rows
-l2_penalty: 5.0  # shrinks leaves, as if each had this many more rows with no residual
-subsample: 0.8  # the chance that a row helps to grow a given tree
+l2_penalty: 2.0  # shrinks leaves, as if each had this many more rows with no residual
+subsample: 0.6  # the chance that a row helps to grow a given tree
 max_features: 0.5  # the share of the columns that each node draws and chooses among
 max_bins: 255  # the most bins for a numeric column, up to 255
 patience: 50  # stop after this many trees without improvement on validation rows; null: never
-tol: 1.0e-6  # the least improvement, as a share of the mean predictor's training loss
+tol: 1.0e-5  # the least improvement, as a share of the mean predictor's training loss

@@ -1,6 +1,7 @@
 """What one tree and a boosted forest share: input checks, prediction, inspection and storage."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from copy import copy
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -12,11 +13,12 @@ from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
 from gradlab.models.contract import DivergenceError, History, OnProgress, TrainingData
-from gradlab.models.trees.binning import MAX_BINS, BinnedData, bin_data
+from gradlab.models.trees.binning import BinnedData, bin_data
+from gradlab.models.trees.edges import MAX_BINS
 from gradlab.models.trees.forest import Forest
 from gradlab.models.trees.inspection import TreeNode, describe_tree, tree_as_text
 from gradlab.models.trees.storage import forest_from_arrays, forest_to_arrays, read_array
-from gradlab.models.trees.table import Table, find_levels, read_table
+from gradlab.models.trees.table import Table, find_levels
 from gradlab.models.trees.training import Stopping, train
 from gradlab.models.trees.workspace import Growth
 
@@ -56,15 +58,15 @@ class BaseTrees(RegressorMixin, BaseEstimator):
     def prepare(self, data: TrainingData) -> BinnedData:
         """Bin the training and validation rows."""
         self._validate_params()
-        probe = type(self)()  # takes the note of the columns, so that `self` is not changed
+        probe = copy(self)  # takes note of the columns, so that `self` is not changed
         X = probe._checked(data.X, reset=True)
         if len(X) > _MAX_ROWS:
             raise ValueError(f"Trees take at most {_MAX_ROWS:,} rows, not {len(X):,}.")
         if (data.X_val is None) != (data.y_val is None):
             raise ValueError("Give both X_val and y_val, or neither.")
-        table, validation = read_table(X, find_levels(X)), None
+        table, validation = Table(X, find_levels(X)), None
         if data.X_val is not None:
-            validation = read_table(probe._checked(data.X_val, reset=False), table.levels)
+            validation = Table(probe._checked(data.X_val, reset=False), table.levels)
         return bin_data(table, _target(data.y, len(X), "y"), validation, self.max_bins)
 
     @classmethod
@@ -116,7 +118,7 @@ class BaseTrees(RegressorMixin, BaseEstimator):
             yield prediction
 
     def trace(self, X: Any) -> pd.DataFrame:
-        """How one row's prediction arises. Tree 0 in this table is the start, the training mean.
+        """How one row's prediction arises. The first line is the start, the training mean.
 
         `output` estimates target minus prediction, and `step` is `learning_rate` times it.
         """
@@ -189,7 +191,7 @@ class BaseTrees(RegressorMixin, BaseEstimator):
     def _table(self, X: Any) -> Table:
         if not hasattr(self, "forest_"):  # the full check takes as long as predicting a row
             check_is_fitted(self)
-        return read_table(self._checked(X, reset=False), self.forest_.binner.levels)
+        return Table(self._checked(X, reset=False), self.forest_.binner.levels)
 
     def _checked(self, X: Any, reset: bool) -> np.ndarray | pd.DataFrame:
         """X, unconverted if it can be read as it is, with its columns noted or compared."""

@@ -48,7 +48,7 @@ class BoostingRegressor(BaseTrees):
         **BaseTrees._parameter_constraints,
         "n_trees": [Interval(Integral, 1, None, closed="left")],
         "learning_rate": [Interval(Real, 0, None, closed="neither")],
-        "l2_penalty": [Interval(Real, 0, None, closed="left")],
+        "l2_penalty": [Interval(Real, 0, 1e30, closed="both")],
         "subsample": [Interval(Real, 0, 1, closed="right")],
         "max_features": [Interval(Real, 0, 1, closed="right")],
         "patience": [Interval(Integral, 1, None, closed="left"), None],
@@ -58,18 +58,18 @@ class BoostingRegressor(BaseTrees):
 
     def __init__(
         self,
-        n_trees: int = 500,
+        n_trees: int = 600,
         *,
-        learning_rate: float = 0.04,
-        max_depth: int = 6,
+        learning_rate: float = 0.025,
+        max_depth: int = 8,
         min_samples_split: int = 2,
         min_samples_leaf: int = 5,
-        l2_penalty: float = 5.0,
-        subsample: float = 0.8,
+        l2_penalty: float = 2.0,
+        subsample: float = 0.6,
         max_features: float = 0.5,
         max_bins: int = 255,
         patience: int | None = 50,
-        tol: float = 1e-6,
+        tol: float = 1e-5,
         random_state: int | np.random.RandomState | None = 0,
     ) -> None:
         self.n_trees = n_trees

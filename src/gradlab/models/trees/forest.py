@@ -2,17 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
+from numba import from_dtype, types
 
-from gradlab.models.trees.binning import Binner
-from gradlab.models.trees.machine import kernel, read_only
-from gradlab.models.trees.nodes import BLOCK_ROWS, add_tree
+from gradlab.models.trees.binning import BINS, INTEGERS, NUMBERS, SEARCH, Binner, bin_numbers
+from gradlab.models.trees.machine import kernel, readable
+from gradlab.models.trees.nodes import BLOCK_ROWS, NODE, add_tree, leaf_of
 from gradlab.models.trees.table import Table
 from gradlab.models.trees.team import for_each, team_size
 
-_STEPS_PER_THREAD = 150_000  # of a row through a tree
+_STEPS_PER_THREAD = 40_000  # of a row through a tree
+_FEW_ROWS = 4  # go down a tree one by one
 
 
 @dataclass(frozen=True)
@@ -37,49 +40,80 @@ class Forest:
         bounds = self.bounds[: n_trees + 1]
         return replace(self, nodes=self.nodes[: bounds[-1]], bounds=bounds)
 
-    def predict(self, table: Table, tree_counts: Sequence[int]) -> list[np.ndarray]:
-        """The predictions after each of these rising numbers of trees, from one walk."""
-        predictions = [np.empty(len(table)) for _ in tree_counts]
-        codes = self.binner.codes(table)
+    @cached_property
+    def _numeric_columns_used(self) -> np.ndarray:
+        used = np.bincount(self.nodes["column"], minlength=len(self.binner.edges))
+        return np.flatnonzero(used[: len(self.binner.edges)])
+
+    def predict(self, table: Table, tree_counts: Sequence[int]) -> np.ndarray:
+        """A line of predictions for each of these rising numbers of trees, from one walk."""
+        binner, used = self.binner, self._numeric_columns_used
+        predictions = np.empty((len(tree_counts), len(table)))
+        codes, counts = binner.codes(table), np.array(tree_counts, np.int64)
 
         def fill(rows: slice) -> None:
-            bins = self.binner.bin_rows(table, codes, rows)
-            so_far: float | np.ndarray = self.start
-            done = 0
-            for prediction, n_trees in zip(predictions, tree_counts, strict=True):
-                prediction[rows] = so_far
-                so_far = prediction[rows]
-                self._add(done, n_trees, self.learning_rate, bins, so_far)
-                done = n_trees
+            numbers = table.numbers(rows)
+            bins = np.empty((len(binner.features), len(numbers)), np.uint8)
+            binner.bin_categories(codes, rows, bins)
+            _predict(
+                *(numbers, binner.search, used, bins),
+                *(self.nodes, self.bounds, self.start, self.learning_rate),
+                *(counts, predictions, rows.start, np.empty((2, BLOCK_ROWS), np.uint32)),
+            )
 
-        steps = len(table) * (tree_counts[-1] + 2 * len(self.binner.features))
-        n_threads = team_size(steps, _STEPS_PER_THREAD)
-        for_each(fill, table.batches(n_threads), n_threads)
+        steps = len(table) * (tree_counts[-1] + len(used))
+        if steps < 2 * _STEPS_PER_THREAD and len(table) <= BLOCK_ROWS:
+            fill(slice(0, len(table)))
+        else:
+            n_threads = team_size(steps, _STEPS_PER_THREAD)
+            for_each(fill, table.batches(n_threads), n_threads)
         return predictions
 
     def outputs(self, table: Table) -> Iterator[np.ndarray]:
         """Each tree's output for every row."""
-        bins = self.binner.bin_table(table, self.binner.codes(table))
+        binner, one_tree = self.binner, np.ones(1, np.int64)
+        bins = binner.bin_table(table)
         for index in range(len(self)):
-            output = np.zeros(len(table))
-            self._add(index, index + 1, 1.0, bins, output)
-            yield output
+            output = np.empty((1, len(table)))
+            _predict(
+                *(np.empty((0, 0)), binner.search, one_tree[:0], bins),
+                *(self.nodes, self.bounds[index:], 0.0, 1.0),
+                *(one_tree, output, 0, np.empty((2, BLOCK_ROWS), np.uint32)),
+            )
+            yield output[0]
 
-    def _add(self, first: int, stop: int, rate: float, bins: np.ndarray, to: np.ndarray) -> None:
-        nodes, bounds = read_only(self.nodes), read_only(self.bounds[first : stop + 1])
-        _add_trees(nodes, bounds, rate, bins, to, np.empty((2, BLOCK_ROWS), np.uint32))
 
-
-@kernel
-def _add_trees(
+@kernel(
+    *(NUMBERS, SEARCH, INTEGERS, BINS),
+    *(readable(from_dtype(NODE), 1), INTEGERS, types.float64, types.float64),
+    *(INTEGERS, types.float64[:, ::1], types.int64, types.uint32[:, ::1]),
+)
+def _predict(
+    numbers: np.ndarray,
+    search: np.ndarray,
+    columns: np.ndarray,
+    bins: np.ndarray,
     nodes: np.ndarray,
     bounds: np.ndarray,
+    start: float,
     rate: float,
-    bins: np.ndarray,
-    totals: np.ndarray,
+    tree_counts: np.ndarray,
+    predictions: np.ndarray,
+    first_row: int,
     places: np.ndarray,
 ) -> None:
-    for start in range(0, len(totals), BLOCK_ROWS):
-        block = totals[start : start + BLOCK_ROWS]
-        for index in range(len(bounds) - 1):
-            add_tree(nodes[bounds[index] : bounds[index + 1]], rate, bins, start, block, places)
+    """Bin the numbers, then walk the trees: in one call, since a call costs as much as a row."""
+    bin_numbers(numbers, search, columns, bins, np.int64(0))
+    for block in range(0, bins.shape[1], BLOCK_ROWS):
+        rows = slice(first_row + block, first_row + min(block + BLOCK_ROWS, bins.shape[1]))
+        for stage in range(len(tree_counts)):
+            totals, before = predictions[stage, rows], predictions[stage - 1, rows]
+            for row in range(len(totals)):
+                totals[row] = before[row] if stage else start
+            for index in range(tree_counts[stage - 1] if stage else 0, tree_counts[stage]):
+                tree = nodes[bounds[index] : bounds[index + 1]]
+                if len(totals) < _FEW_ROWS:
+                    for row in range(len(totals)):
+                        totals[row] += rate * leaf_of(tree, bins, block + row).output
+                else:
+                    add_tree(tree, rate, bins, block, totals, places)

@@ -57,7 +57,7 @@ def start_node(rules: Any, node: Any, slot: Any, scores: np.ndarray, depth: int)
     node.rows, node.depth = rows_of(slot.tally, rules.count_bits), depth
     total = sum_of(slot.tally, rules.count_bits)
     node.output = total / (node.rows + rules.l2_penalty) / rules.scale if node.rows else 0.0
-    node.left, node.column, node.gain = 0, 0, 0.0
+    node.left, node.column, node.gain = 0, 0, 0.0  # until the tree is finished, 0 marks a leaf
     node.unordered, node.last_left_bin, node.blanks_right = False, 0, 0
     for word in range(4):
         node.right_bins[word] = 0
@@ -92,7 +92,7 @@ def choose_split(work: Workspace, member: int, large: int, small: int) -> bool:
 
     running = histogram[best * STRIDE :][: work.n_bins[best]]
     if work.unordered[best]:
-        left = splitting.cut_unordered(node, running, rules, scratch)
+        left = splitting.cut_unordered(node, running, scores[best], rules, scratch)
     else:
         left = splitting.cut_ordered(node, running, scores[best], rules)
     right = slot.tally - left

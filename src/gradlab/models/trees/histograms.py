@@ -13,7 +13,8 @@ from gradlab.models.trees.machine import inlined, part, prefetch, unsigned
 STRIDE = 264
 # Rows are indexed within chunks, which makes an index two bytes.
 CHUNK_ROWS = 1 << 16
-PENDING_ROWS = 1024
+_PENDING_ROWS = 256  # fetched together, then added together
+_CACHE_LINE = 64
 
 
 @inlined
@@ -41,25 +42,38 @@ def count_rows(
 ) -> None:
     """Add to a histogram the rows that `spans` marks out in `order`."""
     rows, tallies = pending[0].view(np.uint64), pending[1]
-    width = by_row.shape[1]
     filled = 0
     for span in range(len(spans)):
         start, stop = spans[span, 0], spans[span, 1]
         first_row = start - start % chunk_rows if start < stop else 0
         while start < stop:
-            n_rows = min(stop - start, PENDING_ROWS - filled)
+            n_rows = min(stop - start, _PENDING_ROWS - filled)
             for at in range(n_rows):
                 row = unsigned(first_row + order[unsigned(start + at)])
-                prefetch(by_row, np.int64(row) * width)
+                _fetch_bins(by_row, by_column, np.int64(row))
                 rows[unsigned(filled + at)] = row
                 fixed = np.int64(np.rint(residuals[row] * scale))
                 tallies[unsigned(filled + at)] = (fixed << count_bits) + 1
             start += n_rows
             filled += n_rows
-            if filled == PENDING_ROWS:
+            if filled == _PENDING_ROWS:
                 _add_rows(by_row, by_column, rows[:filled], tallies, histogram)
                 filled = 0
     _add_rows(by_row, by_column, rows[:filled], tallies, histogram)
+
+
+@inlined
+def _fetch_bins(by_row: np.ndarray, by_column: np.ndarray, row: int) -> None:
+    """A deep node's rows lie far apart, and waiting for each in turn would triple the time."""
+    n_rows, width = by_row.shape
+    prefetch(by_row, row * width)
+    prefetch(by_row, row * width + width - 1)
+    offset = _CACHE_LINE
+    while offset < width:
+        prefetch(by_row, row * width + offset)
+        offset += _CACHE_LINE
+    if width < len(by_column):
+        prefetch(by_column, width * n_rows + row)
 
 
 @part
@@ -96,9 +110,12 @@ def _add_group(
     lines = histogram[first * STRIDE :]
     for at in range(len(rows)):
         bins, tally = by_row[rows[at]], tallies[at]
+        word = unsigned(0)  # one load for the whole group
         for column in range(width):
-            bin_ = bins[unsigned(first) + unsigned(column)]
-            lines[unsigned(column * STRIDE) + unsigned(bin_)] += tally
+            word |= unsigned(bins[unsigned(first) + unsigned(column)]) << unsigned(8 * column)
+        for column in range(width):
+            bin_ = (word >> unsigned(8 * column)) & unsigned(255)
+            lines[unsigned(column * STRIDE) + bin_] += tally
     return first + width
 
 

@@ -4,6 +4,7 @@ import sys
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -27,14 +28,41 @@ inlined = njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
 summing = njit(no_cpython_wrapper=True, fastmath={"reassoc"}, **_OPTIONS)
 
 
-def kernel(function: Callable[..., Any]) -> Any:
-    """Compile a function that Python calls, once per installation."""
-    # numba's cache notices an edit to the kernel's own file only, not to the parts it calls.
-    function.__qualname__ += f"_{_SOURCES:08x}"
-    compiled = njit(nogil=True, **_OPTIONS)(function)
-    with suppress(RuntimeError):  # nowhere to write: compile in each process instead
-        compiled.enable_caching()
-    return compiled
+def kernel(*signature: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Compile a function that Python calls: on first use, once per installation.
+
+    With a signature there is only that version, and arguments are converted to it.
+    """
+
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        # numba's cache notices an edit to the kernel's own file only, not to the parts it calls.
+        function.__qualname__ += f"_{_SOURCES:08x}"
+
+        @cache
+        def compiled() -> Any:
+            dispatcher = njit(nogil=True, **_OPTIONS)(function)
+            with suppress(RuntimeError):  # nowhere to write: compile in each process instead
+                dispatcher.enable_caching()
+            if signature:
+                dispatcher.compile(signature)
+                dispatcher.disable_compile()
+            return dispatcher
+
+        return lambda *arguments: compiled()(*arguments)
+
+    return decorate
+
+
+def readable(dtype: Any, ndim: int, layout: str = "C") -> types.Array:
+    """The type of an argument that a kernel only reads. Layout "A" takes any strides."""
+    return types.Array(dtype, ndim, layout, readonly=True, aligned=layout == "C")
+
+
+def aligned_zeros(n_lines: int, length: int) -> np.ndarray:
+    """int64s that start on a cache line, so that no vector straddles two."""
+    padded = np.zeros(n_lines * length + 8, np.int64)
+    start = -padded.ctypes.data % 64 // 8
+    return padded[start : start + n_lines * length].reshape(n_lines, length)
 
 
 def read_only(array: np.ndarray) -> np.ndarray:
@@ -103,6 +131,33 @@ def float_bits(_: Any, number: Any) -> Any:
         return builder.bitcast(arguments[0], ir.IntType(64))
 
     return types.int64(types.float64), generate
+
+
+@intrinsic
+def count_below(_: Any, array: Any, start: Any, value: Any) -> Any:
+    """How many of the 16 float64s from `start` on are below the value, by one vector comparison."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = ir.VectorType(ir.DoubleType(), 16)
+        address = builder.bitcast(
+            _address(context, builder, signature, arguments), vector.as_pointer()
+        )
+        values = vector(None)
+        for lane in range(16):
+            values = builder.insert_element(values, arguments[2], cgutils.int32_t(lane))
+        below = builder.fcmp_ordered("<", builder.load(address, align=8), values)
+        flags = builder.zext(builder.bitcast(below, ir.IntType(16)), ir.IntType(64))
+        return builder.ctpop(flags)
+
+    return types.int64(array, types.intp, types.float64), generate
+
+
+@intrinsic
+def count_ones(_: Any, word: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.ctpop(arguments[0])
+
+    return types.int64(types.uint64), generate
 
 
 yield_core = types.ExternalFunction(

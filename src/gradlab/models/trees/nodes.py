@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gradlab.models.trees.machine import inlined, part, unsigned
+from gradlab.models.trees.machine import count_ones, inlined, part, unsigned
 
 NODE = np.dtype(
     [
@@ -29,12 +29,26 @@ NODE = np.dtype(
 
 BLOCK_ROWS = 2048  # routed together; their places and bins stay in the cache
 _SWEEP_ROWS = 128  # fewer rows do not fill the vector registers
+_MOST_PASSES = 256  # for a level of set splits; beyond it, following each row is quicker
 
 
 @inlined
 def goes_right(node: Any, bin_: int) -> np.uint64:
     word = node.right_bins[unsigned(bin_) >> unsigned(6)]
     return (word >> (unsigned(bin_) & unsigned(63))) & unsigned(1)
+
+
+@inlined
+def _child(node: Any, bins: np.ndarray, row: int) -> np.uint64:
+    return node.left + goes_right(node, bins[node.column, unsigned(row)])
+
+
+@inlined
+def leaf_of(tree: np.ndarray, bins: np.ndarray, row: int) -> Any:
+    node = tree[0]
+    for _ in range(tree[-1].depth):
+        node = tree[_child(node, bins, row)]
+    return node
 
 
 @part
@@ -63,8 +77,7 @@ def add_tree(
         far[row] = near[row]
     for _ in range(tree[swept].depth, tree[-1].depth):
         for row in range(n_rows):
-            node = tree[far[row]]
-            far[row] = node.left + goes_right(node, bins[node.column, unsigned(start + row)])
+            far[row] = _child(tree[far[row]], bins, start + row)
     for row in range(n_rows):
         totals[row] += rate * tree[far[row]].output
 
@@ -79,14 +92,43 @@ def _sweep(tree: np.ndarray, bins: np.ndarray, start: int, places: np.ndarray) -
         node = tree[index]
         if node.left == index:
             continue
-        if node.unordered or node.left >= 255:
+        if node.left >= 255:
             return index
         here, left, right = np.uint8(index), np.uint8(node.left), np.uint8(node.left + 1)
+        column = bins[node.column, start:]
+        if node.unordered:
+            if not _sweep_set(node, here, column, places):
+                return index
+            continue
         # Subtracting 1 wraps the blanks' bin round to the far right.
         shift, limit = node.blanks_right, np.uint8(node.last_left_bin - node.blanks_right)
-        column = bins[node.column, start:]
         for row in range(len(places)):
             child = right if np.uint8(column[row] - shift) > limit else left
             place = places[row]
             places[row] = child if place == here else place
     return len(tree)
+
+
+@inlined
+def _sweep_set(node: Any, here: np.uint8, column: np.ndarray, places: np.ndarray) -> bool:
+    """Make a pass for each bin on the side that has fewer, unless that takes too long."""
+    n_right = 0
+    for word in range(4):
+        n_right += count_ones(node.right_bins[word])
+    if min(n_right, 256 - n_right) << node.depth > _MOST_PASSES:
+        return False
+    few_right = n_right < 128
+    few, many = np.uint8(node.left + few_right), np.uint8(node.left + 1 - few_right)
+    for word in range(4):
+        listed = node.right_bins[word] if few_right else ~node.right_bins[word]
+        while listed:
+            below = listed - unsigned(1)
+            bin_ = np.uint8(64 * word + count_ones(below & ~listed))
+            listed &= below
+            for row in range(len(places)):
+                place = places[row]
+                places[row] = few if (place == here) & (column[row] == bin_) else place
+    for row in range(len(places)):
+        place = places[row]
+        places[row] = many if place == here else place
+    return True

@@ -17,10 +17,11 @@ from gradlab.models.trees.team import LEADER, NO_TASK
 from gradlab.models.trees.workspace import Workspace
 
 _COUNT, _SCORE, _GROW, _UPDATE = range(4)
+_LARGEST_SUBTREE = 0.6  # of a member's even share of the rows
 _ROOT = 0  # as a slot and as a node
 
 
-@kernel
+@kernel()
 def boost(
     work: Workspace, member: int, grown: np.ndarray, sizes: np.ndarray, losses: np.ndarray
 ) -> int:
@@ -80,14 +81,14 @@ def _grow_tree(work: Workspace) -> None:
     growing.start_node(rules, work.nodes[_ROOT], root, work.scores[_ROOT], np.int64(0))
     _run(work, _SCORE, n_members)
 
-    fair_share = work.nodes[_ROOT].rows * rules.e / n_members
+    most_rows = work.nodes[_ROOT].rows * _LARGEST_SUBTREE / n_members
     n_slots = 1
     while True:
         waiting = _queue_by_size(rules, slots[:n_slots], job[3:])
         if waiting == 0:
             return
         large = job[2 + waiting]
-        small_enough = rows_of(slots[large].tally, rules.count_bits) <= fair_share
+        small_enough = rows_of(slots[large].tally, rules.count_bits) <= most_rows
         if n_members == 1 or small_enough or n_slots == rules.team_slots:
             _run(work, _GROW, waiting)
             return

@@ -15,6 +15,21 @@ NO_SPLIT = 0
 PLACE_BITS = 9
 _BLANKS_RIGHT = 256
 
+_PRIOR_ROWS = 20  # a level with few rows is lined up near the middle
+# On pure noise, each level beyond two adds about this many variances to the best cut's gain.
+_CHANCE_GAIN = 0.5
+_LAST_RESORT = 0.01  # the share of its gain that a cut keeps at least, in case nothing else splits
+
+
+@inlined
+def _score_of(fit: float, cut: int) -> int:
+    return (float_bits(fit) >> PLACE_BITS << PLACE_BITS) | (255 - cut)  # the first of equals wins
+
+
+@inlined
+def _cut_of(score: int) -> int:
+    return 255 - (score & 255)
+
 
 @inlined
 def fit_of(tally: int, rules: Any) -> float:
@@ -40,8 +55,7 @@ def _best_cut(running: np.ndarray, moved_right: int, rules: Any) -> int:
     for bin_ in range(len(running)):
         left = running[bin_] - moved_right
         right = total - left
-        fit = float_bits(_fit_of_both(left, right, count_bits, l2_penalty))
-        score = (fit >> PLACE_BITS << PLACE_BITS) | (255 - bin_)
+        score = _score_of(_fit_of_both(left, right, count_bits, l2_penalty), bin_)
         allowed = min(rows_of(left, count_bits), rows_of(right, count_bits)) >= least
         best = max(best, score if allowed else NO_SPLIT)
     return best
@@ -57,58 +71,62 @@ def score_ordered(running: np.ndarray, rules: Any) -> int:
     return score
 
 
+@inlined
+def _tally_of(running: np.ndarray, bin_: int) -> int:
+    return running[bin_] - (running[bin_ - 1] if bin_ else 0)
+
+
 @part
-def score_unordered(running: np.ndarray, rules: Any, scratch: np.ndarray) -> int:
-    """Line the levels up by mean residual and cut the line; it is left in `scratch`."""
-    count_bits, total = rules.count_bits, running[-1]
-    keys, line, lined_up = scratch[0].view(np.int32), scratch[1], scratch[2]
-    mean = sum_of(total, count_bits) / rows_of(total, count_bits)
-    n_levels, before, rest = 0, 0, total
-    between = 0.0
+def _line_up(running: np.ndarray, count_bits: int, scratch: np.ndarray) -> int:
+    """Order the levels that have rows by their shrunken mean residual; return how many there are.
+
+    Their bins are left in `scratch[0]`, and the running totals in that order in `scratch[1]`.
+    """
+    line, lined_up, keys = scratch[0], scratch[1], scratch[2].view(np.int32)
+    mean = sum_of(running[-1], count_bits) / rows_of(running[-1], count_bits)
+    n_levels = 0
     for bin_ in range(len(running)):
-        tally, before = running[bin_] - before, running[bin_]
+        tally = _tally_of(running, bin_)
         rows = rows_of(tally, count_bits)
-        if rows >= rules.a:
-            excess = sum_of(tally, count_bits) - rows * mean
-            effect = excess / (rows + rules.b)
-            between += excess * excess / rows
-            size = float_bits(abs(effect)) >> 41
-            keys[n_levels] = (size if effect > 0 else -size) * 256 + bin_
-            n_levels += 1
-            rest -= tally
-    if n_levels == 0:
-        return NO_SPLIT
-    # Bin -1 stands for all other levels, which are taken to be average.
-    keys[n_levels] = -1
-    n_levels += rest != 0
+        effect = (sum_of(tally, count_bits) - rows * mean) / (rows + _PRIOR_ROWS)
+        # The effect's leading bits and the bin, in 32 bits: no two keys are equal.
+        size = float_bits(abs(effect)) >> 41
+        keys[unsigned(n_levels)] = (size if effect > 0 else -size) * 256 + bin_
+        n_levels += rows > 0
+    # Counting smaller keys vectorises, and for so few is quicker than a sort's branches.
+    n_padded = (n_levels + 15) // 16 * 16
+    for level in range(n_levels, n_padded):
+        keys[level] = 2**31 - 1
     for level in range(n_levels):
         key, rank = keys[level], np.int32(0)
-        for other in range(n_levels):
+        for other in range(n_padded):
             rank = np.int32(rank + (keys[other] < key))
-        line[rank] = -1 if key == -1 else key & 255
+        line[rank] = key & 255
     so_far = 0
-    for rank in range(n_levels):
-        bin_ = line[rank]
-        so_far += rest if bin_ < 0 else running[bin_] - (running[bin_ - 1] if bin_ else 0)
-        lined_up[rank] = so_far
-    score = _best_cut(lined_up[:n_levels], np.int64(0), rules)
-    scratch[3, 0] = n_levels
-    if score == NO_SPLIT:
+    for place in range(n_levels):
+        so_far += _tally_of(running, line[place])
+        lined_up[place] = so_far
+    return n_levels
+
+
+@part
+def score_unordered(running: np.ndarray, rules: Any, scratch: np.ndarray) -> int:
+    """Score the best cut of the lined-up levels, less the gain that noise alone would show."""
+    n_levels = _line_up(running, rules.count_bits, scratch)
+    score = _best_cut(scratch[1, :n_levels], np.int64(0), rules)
+    if score == NO_SPLIT or n_levels == 2:
         return score
-    place = 255 - (score & 255)
+    left, total = scratch[1, _cut_of(score)], running[-1]
     whole = fit_of(total, rules)
-    gain = (
-        _fit_of_both(lined_up[place], total - lined_up[place], count_bits, rules.l2_penalty) - whole
-    )
-    chance = rules.c * max(n_levels - 2, 0) * rules.noise
-    gain = max(gain - chance, gain * rules.d)
-    return (float_bits(whole + gain) >> PLACE_BITS << PLACE_BITS) | (score & 255)
+    gain = _fit_of_both(left, total - left, rules.count_bits, rules.l2_penalty) - whole
+    by_chance = _CHANCE_GAIN * (n_levels - 2) * rules.noise
+    return _score_of(whole + max(gain - by_chance, gain * _LAST_RESORT), _cut_of(score))
 
 
 @part
 def cut_ordered(node: Any, running: np.ndarray, score: int, rules: Any) -> int:
     """Write the split into the node, and return the tally that goes left."""
-    cut = 255 - (score & 255)
+    cut = _cut_of(score)
     blanks_right = score & _BLANKS_RIGHT != 0
     left = running[cut] - (running[0] if blanks_right else 0)
     if running[0] == 0:  # nothing to learn from: follow the crowd
@@ -122,18 +140,17 @@ def cut_ordered(node: Any, running: np.ndarray, score: int, rules: Any) -> int:
 
 
 @part
-def cut_unordered(node: Any, running: np.ndarray, rules: Any, scratch: np.ndarray) -> int:
+def cut_unordered(
+    node: Any, running: np.ndarray, score: int, rules: Any, scratch: np.ndarray
+) -> int:
     """Write the split into the node, and return the tally that goes left."""
-    cut = 255 - (score_unordered(running, rules, scratch) & 255)
-    line, left = scratch[1, : scratch[3, 0]], scratch[2, cut]
-    others_right = 2 * rows_of(left, rules.count_bits) < node.rows
-    for rank in range(len(line)):
-        if line[rank] < 0:
-            others_right = rank > cut
+    n_levels, cut = _line_up(running, rules.count_bits, scratch), _cut_of(score)
+    line, left = scratch[0], scratch[1, cut]
+    # Levels with no row here follow the crowd.
+    crowd_right = 2 * rows_of(left, rules.count_bits) < node.rows
     node.unordered = True
     for word in range(4):
-        node.right_bins[word] = -1 if others_right else 0
-    for rank in range(len(line)):
-        if line[rank] >= 0 and (rank > cut) != others_right:
-            node.right_bins[line[rank] >> 6] ^= unsigned(1 << (line[rank] & 63))
+        node.right_bins[word] = -1 if crowd_right else 0
+    for bin_ in line[: cut + 1] if crowd_right else line[cut + 1 : n_levels]:
+        node.right_bins[bin_ >> 6] ^= unsigned(1 << (bin_ & 63))
     return left

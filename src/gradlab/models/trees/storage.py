@@ -1,11 +1,13 @@
 """A forest as plain arrays. Loading checks every index, since the kernels check none."""
 
+import json
 from collections.abc import Mapping
 
 import numpy as np
 
-from gradlab.models.trees.binning import MAX_BINS, Binner
+from gradlab.models.trees.binning import Binner
 from gradlab.models.trees.categories import CategoryColumn
+from gradlab.models.trees.edges import MAX_BINS
 from gradlab.models.trees.forest import Forest
 from gradlab.models.trees.nodes import NODE
 
@@ -24,7 +26,9 @@ def forest_to_arrays(forest: Forest) -> dict[str, np.ndarray]:
         "node_output": nodes["output"].copy(),
         "node_rows": nodes["rows"].copy(),
         "split_gain": nodes["gain"][splits],
-        "split_right_bins": nodes["right_bins"][splits],
+        "split_last_left_bin": nodes["last_left_bin"][splits],
+        "split_blanks_right": nodes["blanks_right"][splits].astype(bool),
+        "set_right_bins": nodes["right_bins"][nodes["unordered"]],
         "edges": binner.edges,
         "category_features": np.array([c.feature for c in binner.category_columns], np.int64),
         "category_unordered": binner.unordered[len(binner.edges) :],
@@ -32,7 +36,9 @@ def forest_to_arrays(forest: Forest) -> dict[str, np.ndarray]:
     for index, column in enumerate(binner.category_columns):
         arrays[f"category_bins_{index}"] = column.bins
     for feature, levels in binner.levels.items():
-        arrays[f"levels_{feature}"] = levels.astype(str) if levels.dtype == object else levels
+        arrays[f"levels_{feature}"] = levels
+        if levels.dtype == object:  # as JSON, since a NumPy string is as wide as the longest one
+            arrays[f"levels_{feature}"] = np.frombuffer(json.dumps(list(levels)).encode(), np.uint8)
     return arrays
 
 
@@ -45,17 +51,14 @@ def forest_from_arrays(arrays: Mapping[str, np.ndarray]) -> Forest:
     _require(((columns >= _LEAF) & (columns < len(binner.features))).all(), "node_column")
     bounds = np.concatenate([[0], np.cumsum(sizes)])
     splits = columns != _LEAF
-    n_splits = int(splits.sum())
 
     nodes = np.zeros(len(columns), NODE)
     _link(nodes, splits, bounds)
     nodes["column"][splits] = columns[splits]
     nodes["output"] = read_array(arrays, "node_output", "f", len(nodes))
     nodes["rows"] = read_array(arrays, "node_rows", "u", len(nodes))
-    nodes["gain"][splits] = read_array(arrays, "split_gain", "f", n_splits)
-    nodes["right_bins"][splits] = read_array(arrays, "split_right_bins", "u", n_splits, 4)
-    nodes["unordered"] = splits & binner.unordered[nodes["column"]]
-    _restate_ordered_splits(nodes, splits & ~nodes["unordered"])
+    nodes["gain"][splits] = read_array(arrays, "split_gain", "f", splits.sum())
+    _read_questions(arrays, nodes, splits, binner)
     start, rate = (float(read_array(arrays, name, "f")) for name in ("start", "learning_rate"))
     _require(np.isfinite([start, rate]).all(), "start")
     _require(np.isfinite(nodes["output"]).all(), "node_output")
@@ -93,12 +96,20 @@ def _read_binner(arrays: Mapping[str, np.ndarray]) -> Binner:
     _require(n_features > 0 and all(0 <= f < n_features for f in features), "category_features")
     levels, columns = {}, []
     for index, feature in enumerate(features):
-        values = read_array(arrays, f"levels_{feature}", "ifU", None)
-        _require(len(np.unique(values)) == len(values), f"levels_{feature}")
-        levels[feature] = values.astype(object) if values.dtype.kind == "U" else values
-        bins = read_array(arrays, f"category_bins_{index}", "u", len(values) + 2)
+        levels[feature] = _read_levels(arrays, f"levels_{feature}")
+        bins = read_array(arrays, f"category_bins_{index}", "u", len(levels[feature]) + 2)
         columns.append(CategoryColumn(feature, bins.astype(np.uint8), unordered[index]))
     return Binner(edges, levels, tuple(columns))
+
+
+def _read_levels(arrays: Mapping[str, np.ndarray], name: str) -> np.ndarray:
+    levels = read_array(arrays, name, "ifu", None)
+    if levels.dtype.kind == "u":
+        words = json.loads(levels.tobytes())
+        _require(isinstance(words, list) and all(isinstance(word, str) for word in words), name)
+        levels = np.array(words, object)
+    _require(len(set(levels.tolist())) == len(levels), name)
+    return levels
 
 
 def _link(nodes: np.ndarray, splits: np.ndarray, bounds: np.ndarray) -> None:
@@ -118,11 +129,16 @@ def _link(nodes: np.ndarray, splits: np.ndarray, bounds: np.ndarray) -> None:
         level, depth = np.concatenate([children, children + 1]), depth + 1
 
 
-def _restate_ordered_splits(nodes: np.ndarray, ordered: np.ndarray) -> None:
-    words = nodes["right_bins"][ordered]
-    right = np.unpackbits(words.astype("<u8").view(np.uint8), axis=1, bitorder="little")
-    cut = MAX_BINS - right[:, 1:].sum(axis=1, dtype=np.int64)
-    _require(
-        (right[:, 2:] >= right[:, 1:-1]).all() and (cut >= right[:, 0]).all(), "split_right_bins"
-    )
-    nodes["last_left_bin"][ordered], nodes["blanks_right"][ordered] = cut, right[:, 0]
+def _read_questions(
+    arrays: Mapping[str, np.ndarray], nodes: np.ndarray, splits: np.ndarray, binner: Binner
+) -> None:
+    cuts = read_array(arrays, "split_last_left_bin", "u", splits.sum())
+    blanks_right = read_array(arrays, "split_blanks_right", "b", splits.sum())
+    _require(((cuts >= blanks_right) & (cuts <= MAX_BINS)).all(), "split_last_left_bin")
+    nodes["last_left_bin"][splits], nodes["blanks_right"][splits] = cuts, blanks_right
+    above = np.arange(256) > np.arange(256)[:, None]
+    right_bins = np.packbits(above, axis=1, bitorder="little").view("<u8")[cuts]
+    right_bins[:, 0] |= blanks_right
+    nodes["right_bins"][splits] = right_bins
+    nodes["unordered"] = sets = splits & binner.unordered[nodes["column"]]
+    nodes["right_bins"][sets] = read_array(arrays, "set_right_bins", "u", sets.sum(), 4)

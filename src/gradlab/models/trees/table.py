@@ -1,8 +1,7 @@
 """Arrays and DataFrames as numbers and category codes, read a batch of rows at a time."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -14,43 +13,43 @@ BLANK, UNSEEN = -1, -2
 _BATCH_CELLS = 1 << 19
 
 
-@dataclass(frozen=True)
 class Table:
     """Input that is never copied whole. `levels` holds each category column's known values."""
 
-    source: np.ndarray | pd.DataFrame
-    levels: Mapping[int, np.ndarray]
+    def __init__(self, X: np.ndarray | pd.DataFrame, levels: Mapping[int, np.ndarray]) -> None:
+        self.source = pd.DataFrame(X) if levels and isinstance(X, np.ndarray) else X
+        self.levels = levels
+        self.numeric = (
+            [feature for feature in range(X.shape[1]) if feature not in levels]
+            if levels
+            else range(X.shape[1])
+        )
 
     def __len__(self) -> int:
         return len(self.source)
-
-    @property
-    def numeric(self) -> list[int]:
-        return [feature for feature in range(self.source.shape[1]) if feature not in self.levels]
 
     def batches(self, at_least: int) -> list[slice]:
         size = min(max(_BATCH_CELLS // self.source.shape[1], 2048), -(-len(self) // at_least))
         return [slice(start, start + size) for start in range(0, len(self), size)]
 
-    def numbers(self, rows: slice | np.ndarray, among: slice = slice(None)) -> np.ndarray:
+    def numbers(self, rows: slice) -> np.ndarray:
         """Those rows of the numeric columns, as float64 with NaN for blanks."""
         if isinstance(self.source, np.ndarray):
-            return np.asarray(self.source[rows, among], np.float64)
-        frame = self.source
-        if isinstance(rows, slice):
-            frame = frame.iloc[rows] if self.levels or rows != slice(0, len(frame)) else frame
-            frame = frame.iloc[:, self.numeric[among]] if self.levels else frame
-        else:
-            frame = frame.iloc[:, self.numeric[among]].iloc[rows]
-        try:
-            return frame.to_numpy(np.float64, na_value=np.nan)
-        except (TypeError, ValueError) as error:
-            names = [name for name, column in frame.items() if _holds_categories(column)]
-            raise ValueError(f"Columns {names} must hold numbers, as in training.") from error
+            return np.asarray(self.source[rows], np.float64)
+        frame = self.source if rows == slice(0, len(self)) else self.source.iloc[rows]
+        return _as_floats(frame.take(self.numeric, axis=1) if self.levels else frame)
+
+    def sample(self, rows: np.ndarray, columns: slice) -> np.ndarray:
+        """Like `numbers`, for scattered rows and only some of the numeric columns."""
+        if isinstance(self.source, np.ndarray):
+            return np.asarray(self.source[rows, columns], np.float64)
+        # One at a time, since pandas copies all rows of the columns that it takes together.
+        taken = [self.source.iloc[:, feature].take(rows) for feature in self.numeric[columns]]
+        return np.array([_as_floats(column.to_frame())[:, 0] for column in taken]).T
 
     def codes(self, feature: int) -> np.ndarray:
         """Each row's position among the column's levels, or BLANK, or UNSEEN."""
-        column, levels = self.source.iloc[:, feature], self.levels[feature]
+        column, levels = cast(pd.DataFrame, self.source).iloc[:, feature], self.levels[feature]
         codes, values = _factorize(column)
         if len(values) and len(levels) and _is_text(values) != _is_text(levels):
             if (codes != BLANK).any():
@@ -62,10 +61,6 @@ class Table:
         positions = pd.Index(levels, levels.dtype).get_indexer(pd.Index(values, values.dtype))
         positions[positions < 0] = UNSEEN
         return np.append(positions, BLANK).astype(np.int32)[codes]
-
-
-def read_table(X: np.ndarray | pd.DataFrame, levels: Mapping[int, np.ndarray]) -> Table:
-    return Table(pd.DataFrame(X) if levels and isinstance(X, np.ndarray) else X, levels)
 
 
 def find_levels(X: np.ndarray | pd.DataFrame) -> dict[int, np.ndarray]:
@@ -87,6 +82,14 @@ def find_levels(X: np.ndarray | pd.DataFrame) -> dict[int, np.ndarray]:
     return levels
 
 
+def _as_floats(frame: pd.DataFrame) -> np.ndarray:
+    try:
+        return frame.to_numpy(np.float64, na_value=np.nan)
+    except (TypeError, ValueError) as error:
+        names = [name for name, column in frame.items() if _holds_categories(column)]
+        raise ValueError(f"Columns {names} must hold numbers, as in training.") from error
+
+
 def _holds_categories(column: pd.Series) -> bool:
     numbers = ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty")
     return infer_dtype(column, skipna=True) not in numbers
@@ -94,7 +97,7 @@ def _holds_categories(column: pd.Series) -> bool:
 
 def _factorize(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     """Codes, and the values they stand for: int64, float64, or else text in an object array."""
-    categorical = column.astype("category").array
+    categorical = column.array if column.dtype == "category" else column.astype("category").array
     values = categorical.categories.infer_objects()
     if is_numeric_dtype(values):
         return categorical.codes, values.to_numpy(float if values.dtype.kind == "f" else np.int64)

@@ -6,9 +6,11 @@ machine slows a fit no more than its share. numba's own parallel loops would not
 back ends aborts when two Python threads use it, and another after a fork.
 """
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from functools import cache
 
 import numba
 import numpy as np
@@ -30,41 +32,53 @@ def team_size(work: int, least_each: int) -> int:
     return 1 if work < 2 * least_each else min(numba.get_num_threads(), work // least_each)
 
 
+@cache
+def _pool() -> ThreadPoolExecutor:
+    # Threads are started as they are needed and then kept: starting one costs a small prediction.
+    return ThreadPoolExecutor(max_workers=1024, thread_name_prefix="gradlab-trees")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+@contextmanager
+def _helped(
+    serve: Callable[[int], object], n_members: int, dismiss: Callable[[], object]
+) -> Iterator[None]:
+    others = []
+    try:
+        for member in range(1, n_members):
+            others.append(_pool().submit(serve, member))
+        yield
+    finally:
+        dismiss()
+        for other in others:
+            if not other.cancel():
+                other.result()
+
+
 def for_each(work: Callable[[slice], None], batches: Sequence[slice], n_threads: int) -> None:
     """Share out batches that are long enough to be started from Python."""
     waiting = iter(batches)
 
-    def work_through() -> None:
+    def work_through(member: int) -> None:
         for batch in waiting:
             work(batch)
 
-    if n_threads == 1:
-        work_through()
-        return
-    with ThreadPoolExecutor(n_threads - 1) as pool:
-        others = [pool.submit(work_through) for _ in range(n_threads - 1)]
-        try:
-            work_through()
-        finally:
-            list(waiting)  # after Ctrl-C, leave the others nothing to start
-        for other in others:
-            other.result()
+    with _helped(work_through, n_threads, dismiss=lambda: list(waiting)):
+        work_through(LEADER)
 
 
 def new_board(n_members: int) -> np.ndarray:
     return np.zeros(_UNTAKEN + n_members * _LINE, np.int64)
 
 
-@contextmanager
-def assembled(board: np.ndarray, n_members: int, serve: Callable[[int], object]) -> Iterator[None]:
+def assembled(
+    board: np.ndarray, n_members: int, serve: Callable[[int], object]
+) -> AbstractContextManager[None]:
     """Run `serve(member)` on a thread for every member but the leader, until the block ends."""
-    with ThreadPoolExecutor(n_members) as pool:
-        try:
-            for member in range(1, n_members):
-                pool.submit(serve, member)
-            yield
-        finally:
-            board[_DISMISSED] = 1
+    return _helped(serve, n_members, dismiss=lambda: board.put(_DISMISSED, 1))
 
 
 @part

@@ -124,7 +124,7 @@ def _cut(
         )
         return DivergenceError(
             f"Boosting diverged at tree {last} with learning_rate={forest.learning_rate:g}. "
-            "Rates above 2 are never stable; try 0.1.",
+            "Rates above 2 overshoot, and with subsampling so can lower ones; try 0.1.",
             history,
         )
     outcome: Outcome = "capped" if stop is None else "stopped_early"

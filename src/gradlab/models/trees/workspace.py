@@ -5,13 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gradlab.models.trees.binning import BinnedData
-from gradlab.models.trees.histograms import CHUNK_ROWS, PENDING_ROWS, STRIDE
-from gradlab.models.trees.machine import read_only
+from gradlab.models.trees.histograms import CHUNK_ROWS, STRIDE
+from gradlab.models.trees.machine import aligned_zeros, read_only
 from gradlab.models.trees.nodes import BLOCK_ROWS, NODE
 from gradlab.models.trees.team import new_board, team_size
 
 _CELLS_PER_THREAD = 15_000
-KNOBS = dict(a=5, b=10, c=0.5, d=0.01, e=0.6)
 
 RULES = np.dtype(
     [
@@ -31,7 +30,6 @@ RULES = np.dtype(
         ("seed", np.uint64),
         ("scale", np.float64),  # fixed-point units per unit of the target
         ("noise", np.float64),  # the mean squared residual, in fixed-point units
-        *[(k, np.float64) for k in "abcde"],
     ]
 )
 
@@ -102,8 +100,6 @@ def new_workspace(data: BinnedData, growth: Growth) -> Workspace:
     rules = np.zeros(1, RULES)[0]
     for name in set(Growth._fields) & set(RULES.names or ()):
         rules[name] = getattr(growth, name)
-    for k, v in KNOBS.items():
-        rules[k] = v
     rules["min_samples_split"] = max(growth.min_samples_split, 2 * growth.min_samples_leaf)
     rules["columns_per_node"] = np.ceil(growth.max_features * n_columns)
     rules["count_bits"] = n_rows.bit_length()
@@ -121,18 +117,11 @@ def new_workspace(data: BinnedData, growth: Growth) -> Workspace:
         nodes=np.zeros(2 * most_leaves - 1, NODE),
         n_nodes=np.zeros(1, np.int64),
         slots=np.zeros(n_slots, SLOT),
-        histograms=_aligned_zeros(n_slots, n_columns * STRIDE),
+        histograms=aligned_zeros(n_slots, n_columns * STRIDE),
         spans=np.zeros((n_slots, n_chunks, 2), np.int64),
         scores=np.zeros((n_slots, n_columns), np.int64),
-        counted=_aligned_zeros(n_members, n_columns * STRIDE),
-        scratch=_aligned_zeros(n_members, CHUNK_ROWS // 4).reshape(n_members, -1, PENDING_ROWS),
+        counted=aligned_zeros(n_members, n_columns * STRIDE),
+        scratch=aligned_zeros(n_members, CHUNK_ROWS // 4).reshape(n_members, -1, BLOCK_ROWS // 2),
         board=new_board(n_members),
         job=np.zeros(3 + team_slots, np.int64),
     )
-
-
-def _aligned_zeros(n_lines: int, length: int) -> np.ndarray:
-    """int64s that start on a cache line, so that no vector straddles two."""
-    padded = np.zeros(n_lines * length + 8, np.int64)
-    start = -padded.ctypes.data % 64 // 8
-    return padded[start : start + n_lines * length].reshape(n_lines, length)

@@ -1,5 +1,6 @@
 """The main job on generated transactions at full size, and on a tenth of that."""
 
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -7,6 +8,7 @@ from tempfile import TemporaryDirectory
 from benchmarks.commands import GRADLAB, Workspace
 from benchmarks.harness import Result
 from gradlab.data import generated
+from gradlab.data.sources import content_hash
 
 LINEAR = 11  # the most that ten times the rows may cost and still count as linear
 
@@ -36,6 +38,10 @@ def measure(quick: bool) -> Iterator[Result]:
 
         workspace.run(*train, "model=mean", "force=true")
         seconds = sum(workspace.metric(f"{stage}_seconds")[-1] for stage in ("ingest", "clean"))
+        start = time.perf_counter()  # the cache is looked up by the files' content
+        for file in Path(scratch, str(rows)).iterdir():
+            content_hash(file)
+        seconds += time.perf_counter() - start
         yield Result(
             f"ingest and clean {rows:,} rows from the cache", seconds, 2, " s", at_most=True
         )

@@ -23,6 +23,10 @@ from gradlab.tracking.store import local_folder, open_store
 CHECKOUT = Path(__file__).parents[1]
 BIN = Path(sys.executable).parent
 HOUSES = ("dataset=table", "dataset.path=houses.csv", "dataset.target=price")
+MODELS = (
+    "mean,batch_gd,sgd,normal_equation,boosting,tree,"
+    "sklearn_ridge,sklearn_hist_gb,lightgbm,xgboost,catboost"
+)
 
 
 def houses(n_rows=400, seed=0):
@@ -33,7 +37,8 @@ def houses(n_rows=400, seed=0):
             "area": random.uniform(30, 200, n_rows).round(1),
             "rooms": pd.array(random.integers(1, 7, n_rows), "Int64"),
             "town": random.choice(["Aachen", "Bonn", "Köln"], n_rows),
-            "sold": pd.Timestamp("2020-01-01") + pd.to_timedelta(random.integers(0, 999, n_rows), "D"),
+            "sold": pd.Timestamp("2020-01-01")
+            + pd.to_timedelta(random.integers(0, 999, n_rows), "D"),
             "street": [f"street {number}" for number in random.integers(0, 40, n_rows)],
         }
     )

@@ -10,7 +10,7 @@ import pytest
 
 from tests.project import HOUSES, Project, artifact, free_port, scores, wait_until
 
-FAULTY = '''
+FAULTY = """
 import os
 from sklearn.dummy import DummyRegressor
 
@@ -23,7 +23,7 @@ class Faulty(DummyRegressor):
         if self.fault == "crash":
             os._exit(1)
         raise RuntimeError(f"no luck with {self.fault}")
-'''
+"""
 
 
 def test_failed_trials_do_not_stop_the_others(project):

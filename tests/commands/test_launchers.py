@@ -47,7 +47,9 @@ def test_submitit_with_a_tracking_server(project, new_project, expected, monkeyp
 
 
 def test_the_slurm_config_composes(project):
-    out = project.run("train", "--cfg=hydra", "--package=hydra.launcher", "hydra/launcher=slurm").out
+    out = project.run(
+        "train", "--cfg=hydra", "--package=hydra.launcher", "hydra/launcher=slurm"
+    ).out
     assert "SlurmLauncher" in out
     assert "cpus_per_task: 4" in out
 

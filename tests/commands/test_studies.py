@@ -45,8 +45,15 @@ def test_boosting_demo(project, public_data):
     rows = demo / "synthetic_train_200.txt"
     trace = project.run("predict", f"run={run.info.run_id}", f"input={rows}", "explain=1").out
     table = [line.split() for line in trace.split("running\n")[1].splitlines()]
-    assert [row[-1] for row in table[:6]] == "0.3493 0.3470 0.3449 0.3448 0.3428 0.3434".split()
-    assert [row[1] for row in table[1:6]] == "0.0462 0.0427 0.0021 0.0390 -0.0124".split()
+    assert [row[-1] for row in table[:6]] == [
+        "0.3493",
+        "0.3470",
+        "0.3449",
+        "0.3448",
+        "0.3428",
+        "0.3434",
+    ]
+    assert [row[1] for row in table[1:6]] == ["0.0462", "0.0427", "0.0021", "0.0390", "-0.0124"]
     assert "Prediction: 0.4746" in trace
 
 
@@ -71,7 +78,9 @@ def test_transaction_study(project, public_data):
 
 def test_rich_features_beside_the_study_on_the_same_rows(project, public_data):
     data = f"dataset.path={public_data / 'transactions'}"
-    outcome = project.run("train", "experiment=rich_features", "model=normal_equation,boosting", data)
+    outcome = project.run(
+        "train", "experiment=rich_features", "model=normal_equation,boosting", data
+    )
 
     rich = [
         run.data.metrics["test_log_r2"]

@@ -32,14 +32,18 @@ def test_a_shared_trial_equals_its_standalone_run(project, model, grid):
         assert shared.data.tags["mlflow.parentRunId"] == sweep.info.run_id
         assert shared.data.tags["gradlab.shared_by"] == "4"
         swept = json.loads(shared.data.tags["gradlab.swept"])
-        alone = project.train(*HOUSES, f"model={model}", *map("=".join, swept.items()), "cache_gb=0")
+        alone = project.train(
+            *HOUSES, f"model={model}", *map("=".join, swept.items()), "cache_gb=0"
+        )
         assert alone.data.params == shared.data.params
         assert scores(alone) == scores(shared)
         assert alone.data.tags["gradlab.outcome"] == shared.data.tags["gradlab.outcome"]
 
 
 def test_a_key_applies_to_the_models_that_have_it(project):
-    project.run("train", "-m", *HOUSES, "model=mean,sgd,boosting", "model.n_trees=3,6", "model.patience=2")
+    project.run(
+        "train", "-m", *HOUSES, "model=mean,sgd,boosting", "model.n_trees=3,6", "model.patience=2"
+    )
     names = sorted(run.info.run_name for run in project.trials())
     assert names == ["boosting n_trees=3", "boosting n_trees=6", "mean", "sgd"]
     assert [run.data.params.get("model.patience") for run in project.trials()].count("2") == 3
@@ -55,7 +59,9 @@ def test_a_diverged_trial_is_a_result(project):
     for key in run.data.metrics:
         history = project.store.client.get_metric_history(run.info.run_id, key)
         assert all(math.isfinite(point.value) and abs(point.value) < 1e300 for point in history)
-    assert "no model" in project.refusal("predict", f"run={run.info.run_id}", "input=x", "explain=1")
+    assert "no model" in project.refusal(
+        "predict", f"run={run.info.run_id}", "input=x", "explain=1"
+    )
 
 
 def test_only_the_same_sweep_is_resumed(project):
@@ -87,7 +93,10 @@ def test_compare_pairs_any_runs_on_the_same_rows(project):
     ids = [project.train(*HOUSES, *settings).info.run_id for settings in variants]
 
     out = project.run("compare", f"runs={','.join(ids[:3])}", "output=report").out
-    assert next(line for line in out.splitlines() if "#" in line).split()[1:3] == ["model", "max_depth"]
+    assert next(line for line in out.splitlines() if "#" in line).split()[1:3] == [
+        "model",
+        "max_depth",
+    ]
     assert "worse" in out
     assert (project.folder / "report/report.html").exists()
     assert "paired" in project.run("compare", f"runs={ids[1]},{ids[3]}").out

@@ -10,7 +10,7 @@ import pytest
 import yaml
 from sklearn import metrics
 
-from tests.project import HOUSES, artifact, houses, scores
+from tests.project import HOUSES, MODELS, artifact, houses, scores
 
 
 def test_metrics_are_those_of_the_stored_predictions(project):
@@ -27,7 +27,9 @@ def test_metrics_are_those_of_the_stored_predictions(project):
             "accuracy": ((predicted / actual - 1).abs() < 0.15).mean(),
             "log_mse": metrics.mean_squared_log_error(actual, predicted),
         }
-        assert {name: run.data.metrics[f"{split}_{name}"] for name in expected} == pytest.approx(expected)
+        assert {name: run.data.metrics[f"{split}_{name}"] for name in expected} == pytest.approx(
+            expected
+        )
 
     worst = pd.read_csv(artifact(run, "worst_rows.csv"))
     val = stored[stored.split == "val"].set_index("row")
@@ -114,15 +116,31 @@ def test_a_lone_trial_that_diverges_says_so(project):
 
 def test_a_leak_is_named(project, public_data):
     hours = public_data / "tables/hour.csv"
-    out = project.run("train", "dataset=table", f"dataset.path={hours}", "dataset.target=cnt", "model=mean").out
+    out = project.run(
+        "train", "dataset=table", f"dataset.path={hours}", "dataset.target=cnt", "model=mean"
+    ).out
     assert "casual" in out
     assert "registered" in project.trials()[0].data.tags["mlflow.note.content"]
 
 
-@pytest.mark.parametrize("split", ["split=group split.column=street", "split=time split.column=sold", "split=kfold split.folds=2"])
+@pytest.mark.parametrize(
+    "split",
+    [
+        "split=group split.column=street",
+        "split=time split.column=sold",
+        "split=kfold split.folds=2",
+    ],
+)
 def test_every_split_works_with_every_model(project, split):
-    models = "mean,batch_gd,sgd,normal_equation,boosting,tree,sklearn_ridge,sklearn_hist_gb,lightgbm,xgboost,catboost"
-    out = project.run("train", "-m", *HOUSES, *split.split(), f"model={models}", "model.n_trees=20", "model.patience=2").out
+    out = project.run(
+        "train",
+        "-m",
+        *HOUSES,
+        *split.split(),
+        f"model={MODELS}",
+        "model.n_trees=20",
+        "model.patience=2",
+    ).out
 
     assert "Recommended" in out
     assert len(project.trials()) == (22 if "kfold" in split else 11)

@@ -22,7 +22,10 @@ def test_commands_at_once_and_then_the_printed_links(tmp_path, page):
         assert (len(project.runs("sweep")), len(project.trials())) == (1, 5)
         assert {run.info.status for run in project.trials()} == {"FINISHED"}
 
-        page.route(lambda url: not url.startswith(address) or "/assistant/" in url, lambda route: route.abort())
+        page.route(
+            lambda url: not url.startswith(address) or "/assistant/" in url,
+            lambda route: route.abort(),
+        )
         table, curves = (address + link for link in re.findall(r":5000(/\S+)", outputs[0][0]))
         page.goto(table)
         expect(page.get_by_role("link", name="learning_rate=")).to_have_count(3, timeout=PATIENCE)

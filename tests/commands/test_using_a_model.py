@@ -10,12 +10,8 @@ import pandas as pd
 import pytest
 import requests
 
-from tests.project import BIN, HOUSES, artifact, free_port, houses, serving
+from tests.project import BIN, HOUSES, MODELS, artifact, free_port, houses, serving
 
-MODELS = (
-    "mean,batch_gd,sgd,normal_equation,boosting,tree,"
-    "sklearn_ridge,sklearn_hist_gb,lightgbm,xgboost,catboost,forest"
-)
 LOAD_EACH = """
 import json, sys, mlflow, pandas
 rows = pandas.read_csv(sys.argv[1])
@@ -33,7 +29,14 @@ def trained(new_project):
     (project.folder / "conf/model/forest.yaml").write_text(
         "name: forest\n_target_: sklearn.ensemble.RandomForestRegressor\nn_estimators: 3"
     )
-    project.run("train", "-m", *HOUSES, f"model={MODELS}", "model.n_trees=30", "dataset.log_target=true")
+    project.run(
+        "train",
+        "-m",
+        *HOUSES,
+        f"model={MODELS},forest",
+        "model.n_trees=30",
+        "dataset.log_target=true",
+    )
     return project
 
 
@@ -42,13 +45,17 @@ def run_of(project, model):
 
 
 def stored_predictions(run):
-    return pd.read_parquet(artifact(run, "predictions.parquet")).sort_values("row").prediction.tolist()
+    return (
+        pd.read_parquet(artifact(run, "predictions.parquet")).sort_values("row").prediction.tolist()
+    )
 
 
 def test_every_model_loads_elsewhere_and_predicts_as_in_training(trained, new_project):
     runs = trained.trials()
     arguments = "-c", LOAD_EACH, trained.folder / "houses.csv", *(run.info.run_id for run in runs)
-    outcome = new_project().command(*arguments, program=sys.executable, env={"MLFLOW_TRACKING_URI": trained.store.uri})
+    outcome = new_project().command(
+        *arguments, program=sys.executable, env={"MLFLOW_TRACKING_URI": trained.store.uri}
+    )
 
     assert len(runs) == 12
     for run, line in zip(runs, outcome.out.splitlines(), strict=True):
@@ -68,7 +75,16 @@ def test_requirements_name_the_stored_wheel_and_never_an_index_gradlab(trained):
 def test_mlflow_serves_a_model(trained):
     run, port = run_of(trained, "boosting"), free_port()
     server = trained.start(
-        *("models", "serve", "-m", f"runs:/{run.info.run_id}/model", "-p", port, "--env-manager", "local"),
+        *(
+            "models",
+            "serve",
+            "-m",
+            f"runs:/{run.info.run_id}/model",
+            "-p",
+            port,
+            "--env-manager",
+            "local",
+        ),
         program=BIN / "mlflow",
         env={"MLFLOW_TRACKING_URI": trained.store.uri, "PATH": f"{BIN}:/bin"},
         stdout=subprocess.DEVNULL,
@@ -77,7 +93,10 @@ def test_mlflow_serves_a_model(trained):
     text = (trained.folder / "houses.csv").read_bytes()
     records = json.loads(pd.read_csv(trained.folder / "houses.csv").to_json(orient="records"))
     with serving(server, port) as address:
-        for request in {"data": text, "headers": {"Content-Type": "text/csv"}}, {"json": {"dataframe_records": records}}:
+        for request in (
+            {"data": text, "headers": {"Content-Type": "text/csv"}},
+            {"json": {"dataframe_records": records}},
+        ):
             answer = requests.post(f"{address}/invocations", **request, timeout=120)
             assert answer.json() == {"predictions": stored_predictions(run)}
 
@@ -88,7 +107,9 @@ def test_predict_keeps_every_row_and_counts_what_is_new(trained):
     rows.to_csv(trained.folder / "new.csv", index=False, sep=";", decimal=",")
     run = run_of(trained, "boosting")
 
-    out = trained.run("predict", f"run={run.info.run_id}", "input=new.csv", "output=new.parquet").out
+    out = trained.run(
+        "predict", f"run={run.info.run_id}", "input=new.csv", "output=new.parquet"
+    ).out
     written = pd.read_parquet(trained.folder / "new.parquet")
     assert list(written) == [*rows, "prediction"]
     assert written.prediction[3:].tolist() == stored_predictions(run)[3:]
@@ -157,7 +178,10 @@ def test_register_guards_the_registry(trained):
     assert "alias" in trained.refusal("register", "name=prices", "alias=not allowed")
     assert trained.store.client.search_registered_models() == []
 
-    assert "models:/prices/1" in trained.run("register", mean, "name=prices", "beat_baseline=false").out
+    assert (
+        "models:/prices/1"
+        in trained.run("register", mean, "name=prices", "beat_baseline=false").out
+    )
     trained.run("register", "name=prices", "alias=live", "at_least.val_r2=0.5")
     by_alias = trained.run("predict", "run=models:/prices@live", "input=houses.csv", "explain=1")
     assert by_alias.out == trained.run("predict", "input=houses.csv", "explain=1").out

@@ -61,4 +61,7 @@ def test_refusal(project, command, message):
 
 def test_the_real_command_shows_no_traceback(project):
     outcome = project.command("train", "sed=1", check=False)
-    assert (outcome.code, outcome.err) == (1, "error: There is no setting 'sed'. Did you mean 'seed'?\n")
+    assert (outcome.code, outcome.err) == (
+        1,
+        "error: There is no setting 'sed'. Did you mean 'seed'?\n",
+    )

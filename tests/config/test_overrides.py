@@ -32,7 +32,9 @@ def test_lists_of_columns(typed, names):
     assert as_hydra_reads(f"dataset.drop={typed}") == names
 
 
-@pytest.mark.parametrize("uri", ["https://me:s3cr@t@host/x", "postgresql://host/db?password=s3cr@t"])
+@pytest.mark.parametrize(
+    "uri", ["https://me:s3cr@t@host/x", "postgresql://host/db?password=s3cr@t"]
+)
 def test_passwords_are_removed(uri):
     shown = without_passwords(f"Cannot reach {uri} now")
     assert "s3cr" not in shown

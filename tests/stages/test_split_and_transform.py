@@ -70,14 +70,19 @@ def test_folds_cover_all_but_the_one_test_set(table_of):
     table = table_of(houses())
     folds = [rows_of(table, SplitSpec(name="kfold", test=0.1, folds=4, fold=k)) for k in range(4)]
     assert len({tuple(rows["test"]) for rows in folds}) == 1
-    assert sorted(np.concatenate([folds[0]["test"], *(rows["val"] for rows in folds)])) == list(range(400))
+    assert sorted(np.concatenate([folds[0]["test"], *(rows["val"] for rows in folds)])) == list(
+        range(400)
+    )
 
 
 def test_outliers_leave_training_only(table_of):
     frame = houses()
     frame.loc[::25, "area"] = 5000
     table = table_of(frame)
-    whole, filtered = rows_of(table, RANDOM), split(table, RANDOM, Outliers(columns=["area"], sigmas=3), 0).rows
+    whole, filtered = (
+        rows_of(table, RANDOM),
+        split(table, RANDOM, Outliers(columns=["area"], sigmas=3), 0).rows,
+    )
     assert list(filtered["train"]) == [row for row in whole["train"] if row % 25]
     assert list(filtered["val"]) == list(whole["val"])
     assert list(filtered["test"]) == list(whole["test"])
@@ -95,7 +100,9 @@ def test_encoding_equals_scikit_learn_on_the_training_rows(table_of):
         (make_pipeline(SimpleImputer(strategy="most_frequent"), OneHotEncoder()), ["town"]),
     ).fit(frame.iloc[rows.rows["train"]])
     for name, at in rows.rows.items():
-        np.testing.assert_allclose(features.X[name], reference.transform(frame.iloc[at]), atol=1e-12)
+        np.testing.assert_allclose(
+            features.X[name], reference.transform(frame.iloc[at]), atol=1e-12
+        )
         np.testing.assert_allclose(features.y[name], np.log(1 + frame.price[at]))
 
 

@@ -11,7 +11,7 @@ Count = Annotated[int, Meta(ge=1)]
 Positive = Annotated[float, Meta(gt=0)]
 
 
-class Compare(Settings):
+class Compare(Settings, frozen=True):
     sweep: str
     runs: list[str]
     objective: str
@@ -19,7 +19,7 @@ class Compare(Settings):
     output: str | None
 
 
-class Predict(Settings):
+class Predict(Settings, frozen=True):
     run: str
     input: str
     output: str | None
@@ -30,13 +30,13 @@ class Predict(Settings):
             raise ValueError("Set output=FILE for all predictions, or explain=ROW for one.")
 
 
-class Reproduce(Settings):
+class Reproduce(Settings, frozen=True):
     run: str
     path: str | None
     test_path: str | None
 
 
-class Register(Settings):
+class Register(Settings, frozen=True):
     run: str
     name: str
     alias: str | None
@@ -49,10 +49,12 @@ class Register(Settings):
             raise ValueError("name cannot hold '@', which introduces the alias.")
         # MLflow would refuse these only once the version is made, and leave that behind.
         if self.alias is not None and not re.fullmatch(r"(?i)(?!latest$|v\d+$)[\w-]+", self.alias):
-            raise ValueError("alias takes letters, digits, - and _, and is not 'latest' or like 'v2'.")
+            raise ValueError(
+                "alias takes letters, digits, - and _, and is not 'latest' or like 'v2'."
+            )
 
 
-class Descent(Settings):
+class Descent(Settings, frozen=True):
     learning_rates: Annotated[list[Positive], Meta(min_length=1, max_length=16)]
     start: Annotated[float, Meta(ge=-1e6, le=1e6)]
     max_steps: Annotated[int, Meta(ge=1, le=100_000)]
@@ -60,12 +62,12 @@ class Descent(Settings):
     mlflow_experiment: str
 
 
-class Generate(Settings):
+class Generate(Settings, frozen=True):
     kind: Literal["transactions", "synthetic", "diabetes"]
     rows: Count | None
     seed: Annotated[int, Meta(ge=0)]
     output: str
 
 
-class Ui(Settings):
+class Ui(Settings, frozen=True):
     port: Annotated[int, Meta(ge=1, le=65535)]

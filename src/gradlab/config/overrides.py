@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from hydra.core.override_parser.types import Quote, QuotedString
 
 GROUPS = {"dataset", "preprocessing", "split", "model", "experiment"}
-# Paths, column names and run ids are taken as they stand: `größe (1).csv`, `Price ($), net`, `2024`.
+# Paths, names and run ids are taken as they stand: `größe (1).csv`, `Price ($), net`, `2024`.
 _TEXTS = {
     *("dataset.path", "dataset.test_path", "dataset.target", "dataset.id", "dataset.sheet"),
     *("split.column", "mlflow_experiment"),

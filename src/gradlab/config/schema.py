@@ -13,7 +13,7 @@ Fraction = Annotated[float, Meta(ge=0, lt=1)]
 SCORES = ("mse", "rmse", "mae", "r2", "accuracy")
 
 
-class SplitSpec(Settings, kw_only=True):
+class SplitSpec(Settings, frozen=True, kw_only=True):
     name: Literal["random", "group", "time", "kfold"]
     val: Fraction = 0.0
     test: Fraction = 0.0
@@ -43,7 +43,7 @@ class SplitSpec(Settings, kw_only=True):
         return () if self.column is None else (self.column,)
 
 
-class PreprocessingSpec(Settings, kw_only=True):
+class PreprocessingSpec(Settings, frozen=True, kw_only=True):
     name: str
     impute: Literal["mean", "median"] | None
     scale: bool
@@ -56,13 +56,13 @@ class PreprocessingSpec(Settings, kw_only=True):
             raise ValueError("preprocessing.impute must be mean or median.")
 
 
-class ModelSpec(Settings, kw_only=True):
+class ModelSpec(Settings, frozen=True, kw_only=True):
     name: str
     target: str = msgspec.field(name="_target_")
     params: dict[str, Any] = msgspec.field(default_factory=dict)
 
 
-class Config(Settings, kw_only=True):
+class Config(Settings, frozen=True, kw_only=True):
     """Everything that decides a trial's result."""
 
     dataset: DatasetSpec
@@ -83,7 +83,7 @@ class Config(Settings, kw_only=True):
         return settings
 
 
-class Options(Settings, kw_only=True):
+class Options(Settings, frozen=True, kw_only=True):
     """How trials are run, which never changes their results."""
 
     mlflow_experiment: Annotated[str, Meta(min_length=1)]

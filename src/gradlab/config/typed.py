@@ -58,7 +58,9 @@ def _describe(problem: str, path: list[str], settings: dict[str, Any], schema: t
         given = flatten(settings).get(key)
         if expected[2] == ", got `null`":
             return f"{key} must be set."
-        return f"{key} must be {wanted.replace('`', '')}{'' if given is None else f', not {given}'}."
+        return (
+            f"{key} must be {wanted.replace('`', '')}{'' if given is None else f', not {given}'}."
+        )
     return problem if key in problem else f"{key}: {problem}"
 
 

@@ -93,9 +93,9 @@ class Encoder:
         return fitted
 
     def _unfitted(self, impute: str, scale: bool) -> ColumnTransformer:
-        numbers = [("impute", SimpleImputer(strategy=impute, keep_empty_features=True))]
+        numbers = [("impute", SimpleImputer(strategy=impute, copy=False, keep_empty_features=True))]
         if scale:
-            numbers.append(("scale", StandardScaler()))
+            numbers.append(("scale", StandardScaler(copy=False)))
         categories = [("impute", SimpleImputer(strategy="most_frequent", keep_empty_features=True))]
         if self.categories == "one_hot":
             codes = [np.arange(len(seen), dtype=np.float64) for seen in self.levels.values()]

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from gradlab.data.recipe import Recipe
-from gradlab.stages.record import Record
+from gradlab.record import Record
 
 
 @dataclass

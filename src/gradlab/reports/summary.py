@@ -20,15 +20,15 @@ def trial_text(
         headline += f", keeping step {best:,}" if best != steps else ""
 
     scores = [score for score in _SCORES if f"train_{score}" in metrics]
-    lines = ["     " + "".join(f"{score:>11}" for score in ("rows", *scores))]
+    lines = ["     " + "".join(f"{score:>12}" for score in ("rows", *scores))]
     for split in ("train", "val", "test"):
         if f"{split}_rows" in metrics:
             cells = (_number(metrics.get(f"{split}_{score}")) for score in scores)
-            lines.append(f"{split:<5}{int(metrics[f'{split}_rows']):>11,}{''.join(cells)}")
+            lines.append(f"{split:<5}{int(metrics[f'{split}_rows']):>12,}{''.join(cells)}")
     return "\n".join([*(f"Note: {note}" for note in notes), f"{headline}", "", *lines, ""])
 
 
 def _number(value: float | None) -> str:
     if value is None:
-        return f"{'-':>11}"
-    return f"{value:>11.4f}" if 1e-3 <= abs(value) < 1e3 else f"{value:>11.5g}"
+        return f"{'-':>12}"
+    return f"{value:>12.4f}" if abs(value) < 1e3 and not 0 < value < 1e-3 else f" {value:>11.5g}"

@@ -1,8 +1,8 @@
 """The stored form of a model: a zip of JSON and arrays, which loads without running any of it.
 
-    model.json     the format version, the estimator's kind and parameters, and the encoder
-    estimator/     its fitted state as .npy arrays, or for a foreign regressor as one skops file
-    recipe/        how raw rows are parsed and joined
+model.json     the format version, the estimator's kind and parameters, and the encoder
+estimator/     its fitted state as .npy arrays, or for a foreign regressor as one skops file
+recipe/        how raw rows are parsed and joined
 """
 
 import io

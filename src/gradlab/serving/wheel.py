@@ -1,6 +1,6 @@
 """The part of gradlab that loads a model, as a wheel to store beside it.
 
-A model's requirements then name this file. gradlab is on no index, where its name could be anyone's.
+A model's requirements name this file, because on an index the name gradlab could be anyone's.
 """
 
 from functools import cache
@@ -12,7 +12,14 @@ from wheel.wheelfile import WheelFile
 
 from gradlab.paths import PACKAGE
 
-_NEEDED = ("__init__.py", "errors.py", "data/**/*.py", "models/**/*.py", "serving/*.py")
+_NEEDED = (
+    "__init__.py",
+    "errors.py",
+    "record.py",
+    "data/**/*.py",
+    "models/**/*.py",
+    "serving/*.py",
+)
 
 
 @cache
@@ -31,6 +38,6 @@ def loader_wheel() -> tuple[str, bytes]:
             )
             wheel.writestr(
                 f"{wheel.dist_info_path}/WHEEL",
-                "Wheel-Version: 1.0\nGenerator: gradlab\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+                "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
             )
         return name, path.read_bytes()

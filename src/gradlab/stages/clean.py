@@ -11,7 +11,7 @@ from gradlab.data.spec import DatasetSpec, Rule
 from gradlab.data.table import Table
 from gradlab.data.values.categories import label
 from gradlab.errors import UserError
-from gradlab.stages.record import Record
+from gradlab.record import Record
 
 MIN_ROWS = 5
 

@@ -11,12 +11,12 @@ import pandas as pd
 
 from gradlab.config.schema import Config
 from gradlab.data.table import Table
+from gradlab.record import Record
 from gradlab.reports.spreadsheet import csv_text
 from gradlab.serving.archive import pack
 from gradlab.serving.model import Model, to_target_units
 from gradlab.stages.figures import fit_figures, loss_figures
 from gradlab.stages.histories import npz
-from gradlab.stages.record import Record
 from gradlab.stages.resampling import error_sums
 from gradlab.stages.scores import scores
 from gradlab.stages.split import Split
@@ -95,12 +95,13 @@ class _Judge:
         record.files["predictions.parquet"] = self._stored_predictions(predicted)
         record.files["worst_rows.csv"] = self._worst_rows(fit, predicted[self.shown])
         if self.split.units:
-            logs = self.features.y["val"], fit.predictions["val"]
+            is_log = self.config.dataset.log_target
             sums = error_sums(
                 self.split.units,
                 self.actual["val"],
                 predicted["val"],
-                *(logs if self.config.dataset.log_target else (None, None)),
+                self.features.y["val"] if is_log else None,
+                fit.predictions["val"] if is_log else None,
                 self.config.accuracy_tolerance,
             )
             record.files["validation_errors.npz"] = npz(sums.to_arrays())
@@ -116,7 +117,7 @@ class _Judge:
     def _scores(
         self, modelled: dict[str, np.ndarray], predicted: dict[str, np.ndarray]
     ) -> dict[str, float]:
-        metrics = {}
+        metrics: dict[str, float] = {}
         for name, actual in self.actual.items():
             found = scores(actual, predicted[name], self.config.accuracy_tolerance)
             if self.config.dataset.log_target:

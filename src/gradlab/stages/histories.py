@@ -5,7 +5,7 @@ import io
 import numpy as np
 
 from gradlab.models.contract import History
-from gradlab.stages.record import Record
+from gradlab.record import Record
 
 MOST_POINTS = 120  # a chart shows little more, and each costs a row in the store
 

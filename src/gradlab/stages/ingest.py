@@ -19,7 +19,7 @@ from gradlab.data.table import Table
 from gradlab.data.twins import count_copies, find_twins
 from gradlab.data.values import cells
 from gradlab.errors import UserError
-from gradlab.stages.record import Record
+from gradlab.record import Record
 
 
 def ingest(spec: DatasetSpec, keep: tuple[str, ...] = ()) -> Table:

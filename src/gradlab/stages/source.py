@@ -12,7 +12,7 @@ from gradlab.data.sources import content_hash, source_files
 from gradlab.data.spec import DatasetSpec
 from gradlab.paths import SCRATCH
 from gradlab.provenance import digest, digest_of_files
-from gradlab.stages.record import Record
+from gradlab.record import Record
 
 
 @dataclass(frozen=True)

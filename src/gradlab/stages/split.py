@@ -9,9 +9,9 @@ from gradlab.config.schema import SplitSpec
 from gradlab.data.spec import Outliers
 from gradlab.data.table import Table
 from gradlab.errors import UserError
+from gradlab.record import Record
 from gradlab.stages.leaks import find_leaks
 from gradlab.stages.profile import profile
-from gradlab.stages.record import Record
 from gradlab.stages.resampling import Units, resampling_units
 
 

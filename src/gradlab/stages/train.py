@@ -13,8 +13,8 @@ from gradlab.config.estimators import build_estimator, estimator_class
 from gradlab.config.schema import ModelSpec
 from gradlab.models.contract import DivergenceError, History, SharesWork, TrainingData
 from gradlab.progress import step_progress
+from gradlab.record import Record
 from gradlab.stages.histories import record_history
-from gradlab.stages.record import Record
 from gradlab.stages.transform import Features
 
 PREDICTIONS_AT_ONCE = 30_000_000  # bounds their memory when many trials share a fit

@@ -9,7 +9,7 @@ from gradlab.config.schema import PreprocessingSpec
 from gradlab.data.encoding import Encoder
 from gradlab.data.table import Table
 from gradlab.models.contract import TrainingData
-from gradlab.stages.record import Record
+from gradlab.record import Record
 from gradlab.stages.split import Split
 
 

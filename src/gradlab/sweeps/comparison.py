@@ -58,14 +58,16 @@ def _objective(request: Compare, trials: Sequence[LoggedTrial]) -> str:
     if objective == "auto":
         objective = theirs.pop() if len(theirs) == 1 else "val_rmse"
     try:
-        check_objective(objective, all(one.params["dataset.log_target"] == "true" for one in trials))
+        check_objective(
+            objective, all(one.params["dataset.log_target"] == "true" for one in trials)
+        )
     except ValueError as error:
         raise UserError(str(error)) from None
     return objective
 
 
 def _differences(trials: Sequence[LoggedTrial]) -> list[dict[str, str]]:
-    """The settings that tell runs apart, leaving out those that just follow from a group's choice."""
+    """The settings that tell runs apart, less those that follow from a group's choice."""
     settings = [trial.settings_as_typed() for trial in trials]
     ignored = {"objective", "model._target_", "model.random_state"}
 
@@ -79,4 +81,6 @@ def _differences(trials: Sequence[LoggedTrial]) -> list[dict[str, str]]:
 
     keys = dict.fromkeys(key for one in settings for key in one if key not in ignored)
     varied = list(filter(varies, keys))
-    return [{key.removesuffix(".name"): one[key] for key in varied if key in one} for one in settings]
+    return [
+        {key.removesuffix(".name"): one[key] for key in varied if key in one} for one in settings
+    ]

@@ -16,7 +16,9 @@ class _Announcer(event.Listener):
     def on_start(self, _: event.Event) -> None:
         with suppress(OSError):  # another process of this command has said it
             self.marker.touch(exist_ok=False)
-            tqdm.write("Compiling the models' kernels, which happens once per installation.", stderr)
+            tqdm.write(
+                "Compiling the models' kernels, which happens once per installation.", stderr
+            )
 
     def on_end(self, _: event.Event) -> None:
         pass

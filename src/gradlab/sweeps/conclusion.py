@@ -2,33 +2,32 @@
 
 import json
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from gradlab.config.schema import lower_is_better
 from gradlab.errors import UserError
+from gradlab.record import Record
 from gradlab.reports.leaderboard import verdict_csv, verdict_text
 from gradlab.reports.verdict import Verdict
-from gradlab.stages.record import Record
 from gradlab.sweeps.verdict import Trial, judge
 from gradlab.tracking.runs import write_record
-from gradlab.tracking.store import Store, local_folder
+from gradlab.tracking.store import Run, Store, local_folder
 from gradlab.tracking.trials import LoggedTrial
 from gradlab.tracking.views import how_to_open, save_view
-
-if TYPE_CHECKING:
-    from mlflow.entities import Run
 
 # The param that shows the choice made in each config group.
 _PARAM_OF_GROUP = {name: f"{name}.name" for name in ("dataset", "preprocessing", "split", "model")}
 
 
-def conclude(store: Store, sweep: "Run", trials: Sequence[LoggedTrial]) -> None:
+def conclude(store: Store, sweep: Run, trials: Sequence[LoggedTrial]) -> None:
     objective = trials[0].params["objective"]
     verdict = verdict_on(trials, swept_settings(trials), objective)
     notes = notes_of(trials)
     print(with_notes(verdict_text(verdict), notes), flush=True)
 
-    tags = {"gradlab.trials": str(len(trials)), "gradlab.recommended": verdict.recommended_run_id or ""}
+    tags = {
+        "gradlab.trials": str(len(trials)),
+        "gradlab.recommended": verdict.recommended_run_id or "",
+    }
     record = Record(tags=tags, notes=notes + verdict.findings)
     record.files = report_files(verdict, sweep.info.run_name, notes)
     write_record(store, sweep, record)
@@ -39,7 +38,10 @@ def conclude(store: Store, sweep: "Run", trials: Sequence[LoggedTrial]) -> None:
 
 
 def verdict_on(
-    trials: Sequence[LoggedTrial], settings: list[dict[str, str]], objective: str, level: float = 0.95
+    trials: Sequence[LoggedTrial],
+    settings: list[dict[str, str]],
+    objective: str,
+    level: float = 0.95,
 ) -> Verdict:
     plain_trials = [
         Trial(
@@ -75,7 +77,9 @@ def with_notes(text: str, notes: Sequence[str]) -> str:
 
 
 def report_files(verdict: Verdict, title: str, notes: list[str]) -> dict[str, bytes]:
-    from gradlab.reports.page import verdict_html  # draws, which a printed verdict need not wait for
+    from gradlab.reports.page import (
+        verdict_html,  # draws, which a printed verdict need not wait for
+    )
 
     return {
         "report.html": verdict_html(verdict, title, notes).encode(),
@@ -83,7 +87,7 @@ def report_files(verdict: Verdict, title: str, notes: list[str]) -> dict[str, by
     }
 
 
-def where_to_look(store: Store, sweep: "Run") -> str:
+def where_to_look(store: Store, sweep: Run) -> str:
     folder = local_folder(sweep)
     report = folder / "report.html" if folder else f"report.html in run {sweep.info.run_id}"
     return f"\nReport: {report}\n{how_to_open(store, sweep)}"

@@ -26,7 +26,9 @@ MAX_TRIALS = 10_000
 Point = tuple[dict[str, str], Config]  # the swept settings, and the whole config that they give
 
 
-def expand(overrides: Sequence[Override], compose: Callable[[list[str]], DictConfig]) -> list[Point]:
+def expand(
+    overrides: Sequence[Override], compose: Callable[[list[str]], DictConfig]
+) -> list[Point]:
     by_key = {override.key_or_group: override for override in overrides}  # the last one counts
     fixed = [str(one.input_line) for one in by_key.values() if not one.is_sweep_override()]
     axes = {key: _choices(one) for key, one in by_key.items() if one.is_sweep_override()}
@@ -104,6 +106,10 @@ def _without_inapplicable(
 def _folds(settings: dict[str, Any]) -> list[dict[str, int]]:
     """`split=kfold` runs every fold, unless one is named."""
     split = settings["split"]
-    if split.get("fold") is None and isinstance(split.get("folds"), int) and 0 < split["folds"] <= 100:
+    if (
+        split.get("fold") is None
+        and isinstance(split.get("folds"), int)
+        and 0 < split["folds"] <= 100
+    ):
         return [{"fold": fold} for fold in range(split["folds"])]
     return [{}]

@@ -11,9 +11,9 @@ from msgspec import Struct
 
 from gradlab.config.schema import Config, Options
 from gradlab.errors import UserError, without_passwords
+from gradlab.record import Record
 from gradlab.stages.cache import Cache, Step
 from gradlab.stages.evaluate import Evaluation
-from gradlab.stages.record import Record
 from gradlab.stages.source import Source, locate
 from gradlab.sweeps.compiling import announce_compiling
 from gradlab.sweeps.plan import Trial

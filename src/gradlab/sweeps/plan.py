@@ -71,5 +71,7 @@ def _group(
     for trial in trials:
         model = trial.config.model
         params = sorted(item for item in model.params.items() if item[0] not in ignored(trial))
-        groups[digest(replace(trial.config, model=replace(model, params=dict(params))))].append(trial)
+        groups[digest(replace(trial.config, model=replace(model, params=dict(params))))].append(
+            trial
+        )
     return list(groups.values())

@@ -7,7 +7,7 @@ from gradlab.config.commands import Reproduce
 from gradlab.config.parse import parse_config
 from gradlab.errors import UserError
 from gradlab.provenance import code_version, git_commit, package_versions
-from gradlab.stages.record import Record
+from gradlab.record import Record
 from gradlab.sweeps.job import Pipeline, results_of
 from gradlab.tracking.lookup import find_trial
 from gradlab.tracking.store import open_store
@@ -30,17 +30,19 @@ def reproduce(request: Reproduce, pipeline: Pipeline) -> str:
     names = sorted(filter(_RESULT.fullmatch, trial.metrics), reverse=True)
     pairs = {name: (trial.metrics[name], rerun.metrics.get(name, math.nan)) for name in names}
     different = [
-        name for name, (then, now) in pairs.items() if not math.isclose(then, now, rel_tol=_ROUNDING)
+        name
+        for name, (then, now) in pairs.items()
+        if not math.isclose(then, now, rel_tol=_ROUNDING)
     ]
     changes = _changes(trial, rerun)
     if not different:
-        despite = f", although {changes}" if changes else ""
-        return f"Reproduced {trial.name} (run {trial.id[:8]}): all {len(names)} metrics match{despite}."
+        matching = f"all {len(names)} metrics match{f', although {changes}' if changes else ''}"
+        return f"Reproduced {trial.name} (run {trial.id[:8]}): {matching}."
     shown = trial.params["objective"] if trial.params["objective"] in different else different[0]
+    cause = changes or "data, code and packages are the same, so the model is not repeatable"
     raise UserError(
         f"Not reproduced: {len(different)} of {len(names)} metrics differ ({shown} was"
-        f" {pairs[shown][0]:.9g} and is now {pairs[shown][1]:.9g}), and"
-        f" {changes or 'data, code and packages are the same, so the model itself is not repeatable'}."
+        f" {pairs[shown][0]:.9g} and is now {pairs[shown][1]:.9g}), and {cause}."
     )
 
 

@@ -65,7 +65,11 @@ def run_point(task: Task, settings: dict[str, Any]) -> float | None:
 def _overridden(overrides: list[str]) -> dict[str, str]:
     """Which of these were searched over shows later, by which of them varied."""
     pairs = (override.lstrip("+").partition("=") for override in overrides)
-    return {key: value for key, _, value in pairs if key.startswith(("model", "seed")) or "/" not in value}
+    return {
+        key: value
+        for key, _, value in pairs
+        if key.startswith(("model", "seed")) or "/" not in value
+    }
 
 
 def _search_run(task: Task, store: Store, experiment_id: str) -> str:

@@ -35,7 +35,11 @@ Launcher = Callable[[Sequence[Job]], None]
 
 
 def run_sweep(
-    name: str, points: Sequence[Point], options: Options, pipeline: Pipeline, launch: Launcher | None
+    name: str,
+    points: Sequence[Point],
+    options: Options,
+    pipeline: Pipeline,
+    launch: Launcher | None,
 ) -> None:
     """Without a launcher of Hydra's, the jobs run on this machine's cores."""
     datasets = {digest(config.dataset): config.dataset for _, config in points}

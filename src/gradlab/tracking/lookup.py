@@ -58,8 +58,8 @@ def _registered(store: Store, uri: str) -> str:
         raise UserError(f"'{uri}' should read models:/NAME@ALIAS or models:/NAME/VERSION.")
     name, alias, version = parts.groups()
     if alias:
-        return store.client.get_model_version_by_alias(name, alias).run_id
-    return store.client.get_model_version(name, version).run_id
+        return str(store.client.get_model_version_by_alias(name, alias).run_id)
+    return str(store.client.get_model_version(name, version).run_id)
 
 
 @plain_errors()
@@ -74,7 +74,9 @@ def _find(store: Store, run_id: str, role: str) -> Run:
     elif re.fullmatch(r"[0-9a-f]{6,}", run_id):
         runs = store.search(f"attributes.run_id LIKE '{run_id}%'", limit=2)
     if len(runs) != 1:
-        raise UserError(f"There is {'more than one' if runs else 'no'} run '{run_id}' in this store.")
+        raise UserError(
+            f"There is {'more than one' if runs else 'no'} run '{run_id}' in this store."
+        )
     if runs[0].data.tags.get("gradlab.role") != role:
         raise UserError(f"Run {run_id} is not a gradlab {role}.")
     return check_format(runs[0])

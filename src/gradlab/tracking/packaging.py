@@ -16,8 +16,8 @@ from gradlab.serving.wheel import loader_wheel
 
 # What the loader's wheel imports, and MLflow to call it.
 _RUNTIME = {
-    *("mlflow", "msgspec", "numba", "numpy", "pandas", "polars", "pyarrow"),
-    *("scikit-learn", "scipy", "skops", "threadpoolctl"),
+    *("mlflow", "msgspec", "numba", "numpy", "pandas", "pyarrow"),
+    *("python-dateutil", "scikit-learn", "scipy", "skops", "threadpoolctl"),
 }
 
 

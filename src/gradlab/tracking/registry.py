@@ -45,7 +45,7 @@ def _check_beats_baseline(trial: LoggedTrial) -> None:
     way_out = "Set beat_baseline=false to register it all the same."
     if objective not in trial.metrics:
         raise UserError(
-            f"Not registered: without validation rows, nothing shows that it beats the mean. {way_out}"
+            f"Not registered: no validation rows show that it beats the mean. {way_out}"
         )
     score, baseline = trial.metrics[objective], trial.metrics[f"baseline_{objective}"]
     gain = baseline - score if lower_is_better(objective) else score - baseline

@@ -14,7 +14,7 @@ from mlflow.entities import Metric, Param, Run, RunTag
 
 from gradlab.errors import UserError, without_passwords
 from gradlab.provenance import code_version, git_commit
-from gradlab.stages.record import Record
+from gradlab.record import Record
 from gradlab.tracking.store import Store, plain_errors
 
 # The layout of a run's tags and files. Later versions of gradlab read all earlier ones.

@@ -29,7 +29,9 @@ def serve(port: int) -> None:
     try:
         socket.create_server((HOST, port)).close()
     except OSError as error:
-        raise UserError(f"Cannot use port {port}: {os.strerror(error.errno or 0)}. Set port=N.") from None
+        raise UserError(
+            f"Cannot use port {port}: {os.strerror(error.errno or 0)}. Set port=N."
+        ) from None
 
     print("Starting the MLflow UI. Ctrl-C stops it.", flush=True)
     server = _start(store, port)

@@ -50,7 +50,7 @@ class Store:
             experiment = self.client.get_experiment_by_name(name)
             if experiment is None:
                 try:
-                    root = self.database and artifact_root(self.database)
+                    root = artifact_root(self.database) if self.database else None
                     return self.client.create_experiment(name, root)
                 except MlflowException:  # no lock covers a server's other clients
                     if (experiment := self.client.get_experiment_by_name(name)) is None:

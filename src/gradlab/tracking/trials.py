@@ -12,8 +12,8 @@ from mlflow.entities import Run
 from gradlab.config.schema import Config
 from gradlab.config.typed import flatten
 from gradlab.provenance import package_versions
+from gradlab.record import Record
 from gradlab.stages.histories import npz
-from gradlab.stages.record import Record
 from gradlab.stages.resampling import ErrorSums
 from gradlab.tracking.runs import ending, start_run, write_record
 from gradlab.tracking.store import Store
@@ -25,7 +25,12 @@ PARENT = "mlflow.parentRunId"
 
 
 def log_trial(
-    store: Store, experiment_id: str, name: str, tags: dict[str, str], config: Config, record: Record
+    store: Store,
+    experiment_id: str,
+    name: str,
+    tags: dict[str, str],
+    config: Config,
+    record: Record,
 ) -> str:
     settings = config.to_plain()
     losses = {key: np.array(curve) for key, curve in record.histories.items() if "_loss" in key}

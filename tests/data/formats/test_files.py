@@ -83,8 +83,10 @@ def test_every_form_gives_the_clean_table(tmp_path, form):
 )
 def test_code_pages(tmp_path, encoding, words):
     content = "city,y\n" + "".join(f"{word} x,{i}\n" for i, word in enumerate(words * 5))
-    found = read(tmp_path, content.encode(encoding)).frame["city"]
-    assert found.tolist() == [f"{word} x" for word in words * 5]
+    named = {} if encoding == "cp1252" else {"encoding": encoding}
+    table = read(tmp_path, content.encode(encoding), **named)
+    assert table.frame["city"].tolist() == [f"{word} x" for word in words * 5]
+    assert any("Windows-1252" in note for note in table.record.notes) == (not named)
 
 
 def test_first_accent_far_down_the_file(tmp_path):

@@ -57,7 +57,10 @@ def _opened(
         if map_names and not found[1]:
             return open_map(text, *map_names)
         return open_records(text, is_list=bool(found[1]))
-    return open_delimited(text, options, familiar)
+    table = open_delimited(text, options, familiar)
+    if text.encoding == "cp1252" and not options.encoding:
+        table.notes.append(f"Read {path.name} as Windows-1252; dataset.encoding names any other.")
+    return table
 
 
 def _open_parquet(path: Path) -> RawTable:

@@ -5,15 +5,16 @@ import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
+import chardet
 import pyarrow as pa
 
 from gradlab.errors import UserError
 
-_BLOCK, _BLOCKS_SEARCHED = 1 << 20, 256
-_CODE_PAGES = ["cp1252", "cp1250", "cp1251", "gb18030", "cp932", "cp949"]
+_BLOCK, _BLOCKS_SEARCHED = 1 << 16, 4096
+_UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 
 
 @dataclass(frozen=True)
@@ -34,14 +35,15 @@ class TextFile:
 
 
 def open_text(path: Path, gzipped: bool, encoding: str | None, usual: str | None) -> TextFile:
-    """`usual` is tried first for a file that is not Unicode."""
+    """`usual` is the encoding that the training file had, if this is a file to predict."""
     if encoding is None:
-        with TextFile(path, gzipped, "ascii").stream() as stream:
-            blocks = islice(iter(lambda: stream.read(_BLOCK), b""), _BLOCKS_SEARCHED)
-            sample = next(blocks, b"")
-            if sample.isascii() and not _is_wide(sample):  # which tells nothing yet
-                sample = next((block for block in blocks if not block.isascii()), sample)
-        encoding = _encoding(sample, usual)
+        code_page = usual if usual and not usual.startswith("utf") else "cp1252"
+        sample = _telling_block(TextFile(path, gzipped, "ascii"))
+        # A table has too few accents to tell code pages apart, so only one is on offer.
+        found = chardet.detect(
+            sample, include_encodings=[*_UNICODE, code_page], no_match_encoding=code_page
+        )
+        encoding = "utf-8" if found["encoding"] == "ascii" else found["encoding"]
     if encoding is None:
         raise UserError(f"{path.name} is not text, Excel or Parquet, or needs dataset.encoding.")
     try:
@@ -51,31 +53,11 @@ def open_text(path: Path, gzipped: bool, encoding: str | None, usual: str | None
         raise UserError(f"dataset.encoding: there is no encoding named '{encoding}'.") from None
 
 
-def _is_wide(sample: bytes) -> bool:
-    return sample[:64].count(0) > 3 or sample.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-
-
-def _encoding(sample: bytes, usual: str | None) -> str | None:
-    wide = _is_wide(sample)
-    for encoding in [] if wide else ["utf-8", usual or "utf-8"]:
-        try:
-            codecs.getincrementaldecoder(encoding)().decode(sample, len(sample) < _BLOCK)
-            return encoding
-        except UnicodeError:
-            continue
-
-    from charset_normalizer import from_bytes
-
-    if wide:
-        fits = from_bytes(
-            sample[:4096], cp_isolation=["utf_16", "utf_16_le", "utf_16_be", "utf_32"], threshold=1
+def _telling_block(file: TextFile) -> bytes:
+    """The first accent may come after a million plain rows."""
+    with file.stream() as stream:
+        first = stream.read(_BLOCK)
+        blocks = chain([first], iter(lambda: stream.read(_BLOCK), b""))
+        return next(
+            (block for block in islice(blocks, _BLOCKS_SEARCHED) if not block.isascii()), first
         )
-    else:
-        telling = [line for line in sample.splitlines() if not line.isascii()]
-        fits = from_bytes(b"\n".join(telling[:200]), cp_isolation=_CODE_PAGES, threshold=1)
-    best = fits.best()
-    # A few accents fit several code pages about equally well, and Western is by far the likeliest.
-    for fit in fits:
-        if best and "cp1252" in fit.could_be_from_charset and fit.chaos <= best.chaos + 0.1:
-            return "cp1252"
-    return best.encoding if best else None

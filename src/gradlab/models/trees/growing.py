@@ -69,13 +69,6 @@ def start_node(rules: Any, node: Any, slot: Any, scores: np.ndarray, depth: int)
         wanted -= drawn
 
 
-@inlined
-def _score(running: np.ndarray, unordered: bool, rules: Any, scratch: np.ndarray) -> int:
-    if unordered:
-        return splitting.score_unordered(running, rules, scratch)
-    return splitting.score_ordered(running, rules)
-
-
 @part
 def choose_split(work: Workspace, member: int, large: int, small: int) -> bool:
     """Split the node in slot `large` if that helps; say whether a child can be split in turn."""
@@ -136,19 +129,27 @@ def partition(work: Workspace, member: int, large: int, small: int, chunks: slic
 
 @inlined
 def count(work: Workspace, member: int, slot: int, chunks: slice) -> None:
-    rules = work.rules
-    histograms.count_rows(
+    work.counted_squares[member] += histograms.count_rows(
         work.by_row,
         work.by_column,
         work.residuals,
-        rules.scale,
-        rules.count_bits,
+        work.rules,
         work.order,
         work.spans[slot, chunks],
-        rules.chunk_rows,
         work.scratch[member],
         work.counted[member],
     )
+
+
+@inlined
+def gather_squares(work: Workspace, large: int, small: int, counters: slice) -> None:
+    squares = 0
+    for counter in range(counters.start, counters.stop):
+        squares += work.counted_squares[counter]
+        work.counted_squares[counter] = 0
+    work.slots[small].squares = squares
+    if large != NO_SLOT:
+        work.slots[large].squares -= squares
 
 
 @part
@@ -167,12 +168,13 @@ def score_columns(
             histograms.subtract(work.histograms[large, bins], work.histograms[small, bins])
         for slot in (small, large):
             if slot != NO_SLOT and work.slots[slot].open and work.scores[slot, column] == NO_SPLIT:
-                work.scores[slot, column] = _score(
-                    work.histograms[slot, bins],
-                    work.unordered[column],
-                    work.rules,
-                    work.scratch[member],
-                )
+                running = work.histograms[slot, bins]
+                if work.unordered[column]:
+                    squares, scratch = work.slots[slot].squares, work.scratch[member]
+                    score = splitting.score_unordered(running, squares, work.rules, scratch)
+                else:
+                    score = splitting.score_ordered(running, work.rules)
+                work.scores[slot, column] = score
 
 
 @part
@@ -180,7 +182,7 @@ def grow_alone(work: Workspace, member: int, top: int) -> None:
     """Grow the whole subtree under slot `top`, depth first, on a stack of the member's slots."""
     first_own = work.rules.team_slots + member * work.rules.own_slots
     chunks, columns = slice(0, work.spans.shape[1]), slice(0, len(work.n_bins))
-    height = 0
+    alone, height = slice(member, member + 1), 0
     while height >= 0:
         large, small = first_own + height - 1 if height else top, first_own + height
         if not work.slots[large].open:
@@ -188,5 +190,6 @@ def grow_alone(work: Workspace, member: int, top: int) -> None:
         elif choose_split(work, member, large, small):
             partition(work, member, large, small, chunks)
             count(work, member, small, chunks)
-            score_columns(work, member, large, small, slice(member, member), columns)
+            gather_squares(work, large, small, alone)
+            score_columns(work, member, large, small, alone, columns)
             height += 1

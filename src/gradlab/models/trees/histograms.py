@@ -5,6 +5,8 @@ Adding a row is a single addition, and since integers add alike in any order, th
 cannot change a tree.
 """
 
+from typing import Any
+
 import numpy as np
 
 from gradlab.models.trees.machine import inlined, part, prefetch, unsigned
@@ -32,17 +34,16 @@ def count_rows(
     by_row: np.ndarray,
     by_column: np.ndarray,
     residuals: np.ndarray,
-    scale: float,
-    count_bits: int,
+    rules: Any,
     order: np.ndarray,
     spans: np.ndarray,
-    chunk_rows: int,
     pending: np.ndarray,
     histogram: np.ndarray,
-) -> None:
-    """Add to a histogram the rows that `spans` marks out in `order`."""
+) -> int:
+    """Add to a histogram the rows that `spans` marks out in `order`; return their squares' sum."""
+    scale, count_bits, chunk_rows = rules.scale, rules.count_bits, rules.chunk_rows
     rows, tallies = pending[0].view(np.uint64), pending[1]
-    filled = 0
+    filled = squares = 0
     for span in range(len(spans)):
         start, stop = spans[span, 0], spans[span, 1]
         first_row = start - start % chunk_rows if start < stop else 0
@@ -57,9 +58,9 @@ def count_rows(
             start += n_rows
             filled += n_rows
             if filled == _PENDING_ROWS:
-                _add_rows(by_row, by_column, rows[:filled], tallies, histogram)
+                squares += _add_rows(by_row, by_column, rows[:filled], tallies, rules, histogram)
                 filled = 0
-    _add_rows(by_row, by_column, rows[:filled], tallies, histogram)
+    return squares + _add_rows(by_row, by_column, rows[:filled], tallies, rules, histogram)
 
 
 @inlined
@@ -82,8 +83,9 @@ def _add_rows(
     by_column: np.ndarray,
     rows: np.ndarray,
     tallies: np.ndarray,
+    rules: Any,
     histogram: np.ndarray,
-) -> None:
+) -> int:
     # Groups of fixed widths are unrolled, with no compilation for each number of columns.
     done, width = 0, by_row.shape[1]
     while width - done >= 8:
@@ -96,6 +98,10 @@ def _add_rows(
         column, line = by_column[done], histogram[done * STRIDE :]
         for at in range(len(rows)):
             line[column[rows[at]]] += tallies[at]
+    squares, count_bits, per_unit = 0, rules.count_bits, 1 / rules.square_unit
+    for at in range(len(rows) if rules.has_categories else 0):  # only their splits need it
+        squares += np.int64(sum_of(tallies[at], count_bits) ** 2 * per_unit)
+    return squares
 
 
 @inlined

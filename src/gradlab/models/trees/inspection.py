@@ -9,6 +9,7 @@ from gradlab.models.trees.binning import Binner
 from gradlab.models.trees.forest import Forest
 
 _LEVELS_SHOWN = 5
+_ROUNDING = 1e-9
 
 
 class TreeNode(NamedTuple):
@@ -22,15 +23,16 @@ class TreeNode(NamedTuple):
 
 
 def describe_tree(forest: Forest, index: int, names: Sequence[str]) -> list[TreeNode]:
-    described = []
-    for number, node in enumerate(forest.tree(index)):
+    tree, described = forest.tree(index), []
+    # What is left of zero after rounding would otherwise be shown as, say, 4.163e-16.
+    negligible = _ROUNDING * np.abs(tree["output"]).max()
+    for number, node in enumerate(tree):
+        output = float(node["output"]) if abs(node["output"]) > negligible else 0.0
         left = int(node["left"])
         question = None if left == number else _question(node, forest.binner, names)
         children = () if left == number else (left, left + 1)
         described.append(
-            TreeNode(
-                int(node["depth"]), int(node["rows"]), float(node["output"]), question, children
-            )
+            TreeNode(int(node["depth"]), int(node["rows"]), output, question, children)
         )
     return described
 
@@ -38,7 +40,7 @@ def describe_tree(forest: Forest, index: int, names: Sequence[str]) -> list[Tree
 def tree_as_text(nodes: Sequence[TreeNode], only: int | None) -> str:
     def line(number: int) -> str:
         node = nodes[number]
-        facts = f"output {node.output:.4g}, rows {node.rows:,}"
+        facts = f"output {node.output:,.6g}, rows {node.rows:,}"
         if not node.children:
             return f"[{number}] leaf: {facts}"
         return f"[{number}] {node.question}? yes [{node.children[0]}], no [{node.children[1]}]; {facts}"

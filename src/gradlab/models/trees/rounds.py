@@ -42,7 +42,8 @@ def boost(
             return index
         # No sum of residuals can pass 2^62 once it is shifted over the count.
         rules.scale = 2.0 ** (62 - rules.count_bits) / max(absolute, 1e-280)
-        rules.noise = 2 * losses[index, 0] * rules.scale * rules.scale
+        squares = 2 * losses[index, 0] * rules.scale * rules.scale * len(work.order)
+        rules.square_unit = max(squares, 1.0) / 2.0**60
         rules.seed = growing.scramble(rules.seed, -3)
         _grow_tree(work)
         sizes[index] = work.n_nodes[0]
@@ -79,6 +80,7 @@ def _grow_tree(work: Workspace) -> None:
         for bin_ in range(work.n_bins[0]):
             root.tally += work.counted[member, bin_]
     growing.start_node(rules, work.nodes[_ROOT], root, work.scores[_ROOT], np.int64(0))
+    growing.gather_squares(work, np.int64(NO_SLOT), np.int64(_ROOT), slice(0, n_members))
     _run(work, _SCORE, n_members)
 
     most_rows = work.nodes[_ROOT].rows * _LARGEST_SUBTREE / n_members
@@ -95,6 +97,7 @@ def _grow_tree(work: Workspace) -> None:
         if growing.choose_split(work, np.int64(LEADER), large, n_slots):
             job[1], job[2] = large, n_slots
             _run(work, _COUNT, n_chunks)
+            growing.gather_squares(work, large, n_slots, slice(0, n_members))
             _run(work, _SCORE, n_members)
             n_slots += 1
 

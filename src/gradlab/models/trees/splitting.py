@@ -16,9 +16,8 @@ PLACE_BITS = 9
 _BLANKS_RIGHT = 256
 
 _PRIOR_ROWS = 20  # a level with few rows is lined up near the middle
-# On pure noise, each level beyond two adds about this many variances to the best cut's gain.
-_CHANCE_GAIN = 0.5
-_LAST_RESORT = 0.01  # the share of its gain that a cut keeps at least, in case nothing else splits
+# The best cut through pure noise gains 2/π of a variance for each level; a little more is asked.
+_CHANCE_GAIN = 0.7
 
 
 @inlined
@@ -110,17 +109,18 @@ def _line_up(running: np.ndarray, count_bits: int, scratch: np.ndarray) -> int:
 
 
 @part
-def score_unordered(running: np.ndarray, rules: Any, scratch: np.ndarray) -> int:
+def score_unordered(running: np.ndarray, squares: int, rules: Any, scratch: np.ndarray) -> int:
     """Score the best cut of the lined-up levels, less the gain that noise alone would show."""
     n_levels = _line_up(running, rules.count_bits, scratch)
     score = _best_cut(scratch[1, :n_levels], np.int64(0), rules)
     if score == NO_SPLIT or n_levels == 2:
         return score
     left, total = scratch[1, _cut_of(score)], running[-1]
-    whole = fit_of(total, rules)
-    gain = _fit_of_both(left, total - left, rules.count_bits, rules.l2_penalty) - whole
-    by_chance = _CHANCE_GAIN * (n_levels - 2) * rules.noise
-    return _score_of(whole + max(gain - by_chance, gain * _LAST_RESORT), _cut_of(score))
+    fit = _fit_of_both(left, total - left, rules.count_bits, rules.l2_penalty)
+    rows = rows_of(total, rules.count_bits)
+    spread = squares * rules.square_unit - sum_of(total, rules.count_bits) ** 2 / rows
+    by_chance = _CHANCE_GAIN * (n_levels - 2) * max(spread, 0.0) / (rows - 1)
+    return _score_of(fit - by_chance, _cut_of(score)) if fit > by_chance else NO_SPLIT
 
 
 @part

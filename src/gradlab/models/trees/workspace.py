@@ -11,7 +11,6 @@ from gradlab.models.trees.nodes import BLOCK_ROWS, NODE
 from gradlab.models.trees.team import new_board, team_size
 
 _CELLS_PER_THREAD = 15_000
-
 RULES = np.dtype(
     [
         ("learning_rate", np.float64),
@@ -26,10 +25,11 @@ RULES = np.dtype(
         ("chunk_rows", np.int64),
         ("team_slots", np.int64),
         ("own_slots", np.int64),
+        ("has_categories", np.int64),
         # These change from tree to tree.
         ("seed", np.uint64),
         ("scale", np.float64),  # fixed-point units per unit of the target
-        ("noise", np.float64),  # the mean squared residual, in fixed-point units
+        ("square_unit", np.float64),  # sums of squared fixed-point residuals count in these
     ]
 )
 
@@ -39,6 +39,7 @@ SLOT = np.dtype(
         ("node", np.int64),
         ("parent", np.int64),
         ("tally", np.int64),
+        ("squares", np.int64),
         ("seed", np.uint64),
         ("open", np.bool_),
     ],
@@ -79,6 +80,7 @@ class Workspace(NamedTuple):
     scores: np.ndarray
     # By member of the team.
     counted: np.ndarray  # a histogram in the making; all zero between nodes
+    counted_squares: np.ndarray
     scratch: np.ndarray
     # The team's current job, and the slots that it concerns.
     board: np.ndarray
@@ -102,6 +104,7 @@ def new_workspace(data: BinnedData, growth: Growth) -> Workspace:
         rules[name] = getattr(growth, name)
     rules["min_samples_split"] = max(growth.min_samples_split, 2 * growth.min_samples_leaf)
     rules["columns_per_node"] = np.ceil(growth.max_features * n_columns)
+    rules["has_categories"] = data.binner.unordered.any()
     rules["count_bits"] = n_rows.bit_length()
     rules["chunk_rows"], rules["team_slots"], rules["own_slots"] = chunk_rows, team_slots, own_slots
     return Workspace(
@@ -121,6 +124,7 @@ def new_workspace(data: BinnedData, growth: Growth) -> Workspace:
         spans=np.zeros((n_slots, n_chunks, 2), np.int64),
         scores=np.zeros((n_slots, n_columns), np.int64),
         counted=aligned_zeros(n_members, n_columns * STRIDE),
+        counted_squares=np.zeros(n_members, np.int64),
         scratch=aligned_zeros(n_members, CHUNK_ROWS // 4).reshape(n_members, -1, BLOCK_ROWS // 2),
         board=new_board(n_members),
         job=np.zeros(3 + team_slots, np.int64),

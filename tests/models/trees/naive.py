@@ -1,0 +1,62 @@
+"""Trees as slow, plain loops over raw values: the reference for the kernels."""
+
+import numpy as np
+
+
+def questions(values, residuals, is_category):
+    """Every way to send some of a node's rows left."""
+    blank = np.isnan(values)
+    if is_category:
+        levels = np.unique(values)
+        excess = residuals - residuals.mean()
+        line = sorted(levels, key=lambda v: excess[values == v].sum() / ((values == v).sum() + 20))
+        return [np.isin(values, line[:cut]) for cut in range(1, len(line))]
+    below = [values <= threshold for threshold in np.unique(values[~blank])]
+    return below + [left | blank for left in below]
+
+
+def tree_outputs(X, residuals, depth, min_leaf, l2_penalty, categories):
+    def fit(rows):
+        return residuals[rows].sum() ** 2 / (rows.sum() + l2_penalty)
+
+    everyone = np.ones(len(X), bool)
+    best_gain, best = 1e-12, None
+    for column in range(X.shape[1] if depth else 0):
+        lefts = questions(X[:, column], residuals, column in categories)
+        for left in lefts:
+            if min(left.sum(), (~left).sum()) >= min_leaf:
+                gain = fit(left) + fit(~left) - fit(everyone)
+                if column in categories:
+                    gain -= 0.7 * (len(lefts) - 1) * residuals.var(ddof=1)
+                if gain > best_gain:
+                    best_gain, best = gain, left
+    outputs = np.full(len(X), residuals.sum() / (len(X) + l2_penalty))
+    for side in () if best is None else (best, ~best):
+        outputs[side] = tree_outputs(
+            X[side], residuals[side], depth - 1, min_leaf, l2_penalty, categories
+        )
+    return outputs
+
+
+def boosted_predictions(X, y, n_trees, rate, depth, min_leaf, l2_penalty, categories=()):
+    predictions = np.full(len(y), y.mean())
+    for _ in range(n_trees):
+        residuals = y - predictions
+        predictions += rate * tree_outputs(X, residuals, depth, min_leaf, l2_penalty, categories)
+    return predictions
+
+
+def bins_of(values, edges):
+    return np.array([0 if np.isnan(value) else 1 + (edges < value).sum() for value in values])
+
+
+def walk(forest, bins):
+    """One row's prediction, a node at a time."""
+    prediction = forest.start
+    for index in range(len(forest)):
+        tree, at = forest.tree(index), 0
+        while tree[at]["left"] != at:
+            word, bit = divmod(int(bins[tree[at]["column"]]), 64)
+            at = int(tree[at]["left"]) + (int(tree[at]["right_bins"][word]) >> bit & 1)
+        prediction += forest.learning_rate * tree[at]["output"]
+    return prediction

@@ -25,7 +25,7 @@ def measure(quick: bool) -> Iterator[Result]:
         model = f"{n_columns}{' mixed' * bool(levels)}, {n_trees} trees of depth {depth}"
         for n_rows in sizes:
             # Other rows at each call, so that no branch predictor learns them by heart.
-            n_calls = min(max(sizes[-1] // 10 // n_rows, 1), 30)
+            n_calls = min(max(sizes[-1] // 10 // n_rows, 1), 200 if n_rows <= 10 else 30)
             batches = [test.X[call * n_rows : (call + 1) * n_rows] for call in range(n_calls)]
             contenders = {name: partial(_predict, p, batches) for name, p in predictors.items()}
             times = best_times(contenders, repeats=1 if n_rows > 10_000 else 3)

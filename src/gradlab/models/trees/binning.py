@@ -13,7 +13,15 @@ from numba import types
 
 from gradlab.models.trees.categories import CategoryColumn, encode_category
 from gradlab.models.trees.edges import MAX_BINS, find_edges, sample_rows
-from gradlab.models.trees.machine import aligned_zeros, count_below, kernel, part, readable
+from gradlab.models.trees.machine import (
+    aligned_zeros,
+    count_below,
+    inlined,
+    kernel,
+    part,
+    prefetch,
+    readable,
+)
 from gradlab.models.trees.table import Table
 from gradlab.models.trees.team import for_each, team_size
 
@@ -129,16 +137,29 @@ def _find_all_edges(table: Table, max_bins: int) -> np.ndarray:
 def bin_numbers(
     numbers: np.ndarray, search: np.ndarray, columns: np.ndarray, bins: np.ndarray, first_row: int
 ) -> None:
-    """Fill these columns of `bins`. A search takes two steps: the group of 16 edges, the edge."""
+    """Fill these columns of `bins`, from `first_row` on."""
+    down, across = numbers.strides[0] // 8, numbers.strides[1] // 8
     for start in range(0, len(numbers), _TILE_ROWS):
+        ahead = start + _TILE_ROWS
         for column in columns:
-            line, values = search[column], numbers[start : start + _TILE_ROWS, column]
-            found = bins[column, first_row + start :]
-            for row in range(len(values)):
-                value = values[row]
-                passed = 16 * count_below(line, _GROUP_ENDS, value)
-                passed += count_below(line, passed, value)
-                found[row] = (passed + 1) * (value == value)
+            # The processor does not foresee reads by tile, so ask for a share of the next one.
+            for cell in range(0, _TILE_ROWS if ahead < len(numbers) else 0, 8):
+                in_row_order = ahead * down + column * _TILE_ROWS + cell
+                in_column_order = (ahead + cell) * down + column * across
+                prefetch(numbers, in_row_order if across == 1 else in_column_order)
+            _find_bins(
+                numbers[start:ahead, column], search[column], bins[column, first_row + start :]
+            )
+
+
+@inlined
+def _find_bins(values: np.ndarray, search: np.ndarray, bins: np.ndarray) -> None:
+    """Find the group of 16 edges, then the edge. As two loops, more searches overlap."""
+    for row in range(len(values)):
+        bins[row] = 16 * count_below(search, _GROUP_ENDS, values[row])
+    for row in range(len(values)):
+        value, passed = values[row], np.int64(bins[row])
+        bins[row] = (passed + count_below(search, passed, value) + 1) * (value == value)
 
 
 @kernel(NUMBERS, SEARCH, INTEGERS, BINS, types.int64)

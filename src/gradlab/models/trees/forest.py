@@ -10,12 +10,12 @@ from numba import from_dtype, types
 
 from gradlab.models.trees.binning import BINS, INTEGERS, NUMBERS, SEARCH, Binner, bin_numbers
 from gradlab.models.trees.machine import kernel, readable
-from gradlab.models.trees.nodes import BLOCK_ROWS, NODE, add_tree, leaf_of
+from gradlab.models.trees.nodes import BLOCK_ROWS, NODE, add_trees, new_places
 from gradlab.models.trees.table import Table
 from gradlab.models.trees.team import for_each, team_size
 
 _STEPS_PER_THREAD = 40_000  # of a row through a tree
-_FEW_ROWS = 4  # go down a tree one by one
+_NODES, _PLACES = readable(from_dtype(NODE), 1), types.uint32[:, ::1]
 
 
 @dataclass(frozen=True)
@@ -47,8 +47,8 @@ class Forest:
 
     def predict(self, table: Table, tree_counts: Sequence[int]) -> np.ndarray:
         """A line of predictions for each of these rising numbers of trees, from one walk."""
-        binner, used = self.binner, self._numeric_columns_used
-        predictions = np.empty((len(tree_counts), len(table)))
+        binner, used, n_rows = self.binner, self._numeric_columns_used, len(table)
+        predictions = np.empty((len(tree_counts), n_rows))
         codes, counts = binner.codes(table), np.array(tree_counts, np.int64)
 
         def fill(rows: slice) -> None:
@@ -56,37 +56,48 @@ class Forest:
             bins = np.empty((len(binner.features), len(numbers)), np.uint8)
             binner.bin_categories(codes, rows, bins)
             _predict(
-                *(numbers, binner.search, used, bins),
-                *(self.nodes, self.bounds, self.start, self.learning_rate),
-                *(counts, predictions, rows.start, np.empty((2, BLOCK_ROWS), np.uint32)),
+                numbers,
+                binner.search,
+                used,
+                bins,
+                self.nodes,
+                self.bounds,
+                self.start,
+                self.learning_rate,
+                counts,
+                predictions,
+                rows.start,
+                new_places(),
             )
 
-        steps = len(table) * (tree_counts[-1] + len(used))
-        if steps < 2 * _STEPS_PER_THREAD and len(table) <= BLOCK_ROWS:
-            fill(slice(0, len(table)))
+        n_threads = team_size(n_rows * (tree_counts[-1] + len(used)), _STEPS_PER_THREAD)
+        if n_threads == 1 and n_rows <= BLOCK_ROWS:
+            fill(slice(0, n_rows))
         else:
-            n_threads = team_size(steps, _STEPS_PER_THREAD)
             for_each(fill, table.batches(n_threads), n_threads)
         return predictions
 
     def outputs(self, table: Table) -> Iterator[np.ndarray]:
         """Each tree's output for every row."""
-        binner, one_tree = self.binner, np.ones(1, np.int64)
-        bins = binner.bin_table(table)
+        bins, places = self.binner.bin_table(table), new_places()
         for index in range(len(self)):
-            output = np.empty((1, len(table)))
-            _predict(
-                *(np.empty((0, 0)), binner.search, one_tree[:0], bins),
-                *(self.nodes, self.bounds[index:], 0.0, 1.0),
-                *(one_tree, output, 0, np.empty((2, BLOCK_ROWS), np.uint32)),
-            )
-            yield output[0]
+            output = np.zeros(len(table))
+            _add_outputs(self.nodes, self.bounds[index : index + 2], bins, output, places)
+            yield output
+
+
+@kernel(_NODES, INTEGERS, BINS, types.float64[::1], _PLACES)
+def _add_outputs(
+    nodes: np.ndarray, bounds: np.ndarray, bins: np.ndarray, totals: np.ndarray, places: np.ndarray
+) -> None:
+    for block in range(0, len(totals), BLOCK_ROWS):
+        add_trees(nodes, bounds, 1.0, bins, block, totals[block : block + BLOCK_ROWS], places)
 
 
 @kernel(
     *(NUMBERS, SEARCH, INTEGERS, BINS),
-    *(readable(from_dtype(NODE), 1), INTEGERS, types.float64, types.float64),
-    *(INTEGERS, types.float64[:, ::1], types.int64, types.uint32[:, ::1]),
+    *(_NODES, INTEGERS, types.float64, types.float64),
+    *(INTEGERS, types.float64[:, ::1], types.int64, _PLACES),
 )
 def _predict(
     numbers: np.ndarray,
@@ -110,10 +121,7 @@ def _predict(
             totals, before = predictions[stage, rows], predictions[stage - 1, rows]
             for row in range(len(totals)):
                 totals[row] = before[row] if stage else start
-            for index in range(tree_counts[stage - 1] if stage else 0, tree_counts[stage]):
-                tree = nodes[bounds[index] : bounds[index + 1]]
-                if len(totals) < _FEW_ROWS:
-                    for row in range(len(totals)):
-                        totals[row] += rate * leaf_of(tree, bins, block + row).output
-                else:
-                    add_tree(tree, rate, bins, block, totals, places)
+            first = tree_counts[stage - 1] if stage else 0
+            add_trees(
+                nodes, bounds[first : tree_counts[stage] + 1], rate, bins, block, totals, places
+            )

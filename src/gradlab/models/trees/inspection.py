@@ -43,7 +43,8 @@ def tree_as_text(nodes: Sequence[TreeNode], only: int | None) -> str:
         facts = f"output {node.output:,.6g}, rows {node.rows:,}"
         if not node.children:
             return f"[{number}] leaf: {facts}"
-        return f"[{number}] {node.question}? yes [{node.children[0]}], no [{node.children[1]}]; {facts}"
+        yes, no = node.children
+        return f"[{number}] {node.question}? yes [{yes}], no [{no}]; {facts}"
 
     def branch(number: int) -> list[str]:
         below = [text for child in nodes[number].children for text in branch(child)]

@@ -28,8 +28,14 @@ NODE = np.dtype(
 )
 
 BLOCK_ROWS = 2048  # routed together; their places and bins stay in the cache
+_FEW_ROWS, _TREES_ABREAST = 32, 64
 _SWEEP_ROWS = 128  # fewer rows do not fill the vector registers
 _MOST_PASSES = 256  # for a level of set splits; beyond it, following each row is quicker
+
+
+def new_places() -> np.ndarray:
+    """Scratch space for where a block's rows are in a tree."""
+    return np.empty((2, BLOCK_ROWS), np.uint32)
 
 
 @inlined
@@ -43,12 +49,38 @@ def _child(node: Any, bins: np.ndarray, row: int) -> np.uint64:
     return node.left + goes_right(node, bins[node.column, unsigned(row)])
 
 
-@inlined
-def leaf_of(tree: np.ndarray, bins: np.ndarray, row: int) -> Any:
-    node = tree[0]
-    for _ in range(tree[-1].depth):
-        node = tree[_child(node, bins, row)]
-    return node
+@part
+def add_trees(
+    nodes: np.ndarray,
+    bounds: np.ndarray,
+    rate: float,
+    bins: np.ndarray,
+    start: int,
+    totals: np.ndarray,
+    places: np.ndarray,
+) -> None:
+    """`add_tree` for each of the trees nodes[bounds[t]:bounds[t + 1]], in order."""
+    if len(totals) >= _FEW_ROWS:
+        for index in range(len(bounds) - 1):
+            add_tree(nodes[bounds[index] : bounds[index + 1]], rate, bins, start, totals, places)
+        return
+    # With few rows the time goes on waiting for nodes, so go down many trees side by side.
+    for first in range(0, len(bounds) - 1, _TREES_ABREAST):
+        roots = bounds[first : min(first + _TREES_ABREAST, len(bounds) - 1)]
+        depth = 0
+        for index in range(len(roots)):
+            depth = max(depth, np.int64(nodes[bounds[first + index + 1] - 1].depth))
+        at = places[0, : len(roots)]
+        for row in range(len(totals)):
+            for index in range(len(roots)):
+                at[index] = 0
+            for _ in range(depth):
+                for index in range(len(roots)):
+                    at[index] = _child(nodes[unsigned(roots[index]) + at[index]], bins, start + row)
+            total = totals[row]
+            for index in range(len(roots)):
+                total += rate * nodes[unsigned(roots[index]) + at[index]].output
+            totals[row] = total
 
 
 @part
@@ -60,10 +92,7 @@ def add_tree(
     totals: np.ndarray,
     places: np.ndarray,
 ) -> None:
-    """Add `rate` times the tree's output to `totals`, for the rows of `bins` from `start` on.
-
-    `places` is scratch space: two lines of BLOCK_ROWS uint32.
-    """
+    """Add `rate` times the tree's output to `totals`, for the rows of `bins` from `start` on."""
     n_rows = len(totals)
     near, far = places[0].view(np.uint8)[:n_rows], places[1, :n_rows]
     for row in range(n_rows):

@@ -186,7 +186,7 @@ class BaseTrees(RegressorMixin, BaseEstimator):
 
     def _forget(self) -> None:
         for name in ("forest_", "history_", "n_trees_", "n_features_in_", "feature_names_in_"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
 
     def _table(self, X: Any) -> Table:
         if not hasattr(self, "forest_"):  # the full check takes as long as predicting a row

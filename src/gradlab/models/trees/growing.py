@@ -127,26 +127,38 @@ def partition(work: Workspace, member: int, large: int, small: int, chunks: slic
         work.spans[right, chunk, 0], work.spans[right, chunk, 1] = middle, stop
 
 
-@inlined
+@part
 def count(work: Workspace, member: int, slot: int, chunks: slice) -> None:
-    work.counted_squares[member] += histograms.count_rows(
-        work.by_row,
-        work.by_column,
-        work.residuals,
-        work.rules,
-        work.order,
-        work.spans[slot, chunks],
-        work.scratch[member],
-        work.counted[member],
-    )
+    """Add the slot's rows in these chunks to the member's histogram, a bufferful at a time."""
+    rows, tallies = work.scratch[member, 0].view(np.uint64), work.scratch[member, 1]
+    chunk, taken = chunks.start, 0
+    while chunk < chunks.stop:
+        filled = 0
+        while chunk < chunks.stop and filled < len(rows):
+            waiting = work.order[work.spans[slot, chunk, 0] + taken : work.spans[slot, chunk, 1]]
+            room, first_row = rows[filled:], chunk * work.rules.chunk_rows
+            n_rows = min(len(waiting), len(room))
+            for at in range(n_rows):
+                room[at] = first_row + waiting[at]
+            filled += n_rows
+            chunk, taken = (chunk + 1, 0) if n_rows == len(waiting) else (chunk, taken + n_rows)
+        work.counted_squares[member, 0] += histograms.count_rows(
+            work.by_row,
+            work.by_column,
+            work.residuals,
+            work.rules,
+            rows[:filled],
+            tallies,
+            work.counted[member],
+        )
 
 
 @inlined
 def gather_squares(work: Workspace, large: int, small: int, counters: slice) -> None:
     squares = 0
     for counter in range(counters.start, counters.stop):
-        squares += work.counted_squares[counter]
-        work.counted_squares[counter] = 0
+        squares += work.counted_squares[counter, 0]
+        work.counted_squares[counter, 0] = 0
     work.slots[small].squares = squares
     if large != NO_SLOT:
         work.slots[large].squares -= squares

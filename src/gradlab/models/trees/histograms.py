@@ -13,10 +13,11 @@ from gradlab.models.trees.machine import inlined, part, prefetch, unsigned
 
 # Tallies per column: 256 bins and a gap, so that the columns' first bins share no cache set.
 STRIDE = 264
-# Rows are indexed within chunks, which makes an index two bytes.
-CHUNK_ROWS = 1 << 16
-_PENDING_ROWS = 256  # fetched together, then added together
+
 _CACHE_LINE = 64
+_ROWS_AHEAD = 64  # are on their way from memory while others are added
+# Short steps keep fetching and adding overlapped, but each one passes over the whole histogram.
+_SHORT_STEP, _LONG_STEP, _MANY_COLUMNS = 16, 256, 64
 
 
 @inlined
@@ -35,38 +36,31 @@ def count_rows(
     by_column: np.ndarray,
     residuals: np.ndarray,
     rules: Any,
-    order: np.ndarray,
-    spans: np.ndarray,
-    pending: np.ndarray,
+    rows: np.ndarray,
+    tallies: np.ndarray,
     histogram: np.ndarray,
 ) -> int:
-    """Add to a histogram the rows that `spans` marks out in `order`; return their squares' sum."""
-    scale, count_bits, chunk_rows = rules.scale, rules.count_bits, rules.chunk_rows
-    rows, tallies = pending[0].view(np.uint64), pending[1]
-    filled = squares = 0
-    for span in range(len(spans)):
-        start, stop = spans[span, 0], spans[span, 1]
-        first_row = start - start % chunk_rows if start < stop else 0
-        while start < stop:
-            n_rows = min(stop - start, _PENDING_ROWS - filled)
-            for at in range(n_rows):
-                row = unsigned(first_row + order[unsigned(start + at)])
-                _fetch_bins(by_row, by_column, np.int64(row))
-                rows[unsigned(filled + at)] = row
-                fixed = np.int64(np.rint(residuals[row] * scale))
-                tallies[unsigned(filled + at)] = (fixed << count_bits) + 1
-            start += n_rows
-            filled += n_rows
-            if filled == _PENDING_ROWS:
-                squares += _add_rows(by_row, by_column, rows[:filled], tallies, rules, histogram)
-                filled = 0
-    return squares + _add_rows(by_row, by_column, rows[:filled], tallies, rules, histogram)
+    """Add rows to a histogram, with `tallies` as scratch space; return their sum of squares."""
+    scale, count_bits = rules.scale, rules.count_bits
+    step = _LONG_STEP if len(by_column) > _MANY_COLUMNS else _SHORT_STEP
+    for start in range(0, len(rows), step):
+        for row in rows[start + _ROWS_AHEAD if start else 0 : start + step + _ROWS_AHEAD]:
+            _fetch(by_row, by_column, residuals, np.int64(row))
+        some, theirs = rows[start : start + step], tallies[start:]
+        for at in range(len(some)):
+            theirs[at] = (np.int64(np.rint(residuals[some[at]] * scale)) << count_bits) + 1
+        _add_rows(by_row, by_column, some, theirs, histogram)
+    squares, per_unit = 0, 1 / rules.square_unit
+    for at in range(len(rows) if rules.has_categories else 0):  # only their splits need it
+        squares += int(sum_of(tallies[at], count_bits) ** 2 * per_unit)
+    return squares
 
 
 @inlined
-def _fetch_bins(by_row: np.ndarray, by_column: np.ndarray, row: int) -> None:
-    """A deep node's rows lie far apart, and waiting for each in turn would triple the time."""
+def _fetch(by_row: np.ndarray, by_column: np.ndarray, residuals: np.ndarray, row: int) -> None:
+    """A deep node's rows lie far apart, and waiting for each in turn would be most of the time."""
     n_rows, width = by_row.shape
+    prefetch(residuals, row)
     prefetch(by_row, row * width)
     prefetch(by_row, row * width + width - 1)
     offset = _CACHE_LINE
@@ -77,15 +71,14 @@ def _fetch_bins(by_row: np.ndarray, by_column: np.ndarray, row: int) -> None:
         prefetch(by_column, width * n_rows + row)
 
 
-@part
+@inlined
 def _add_rows(
     by_row: np.ndarray,
     by_column: np.ndarray,
     rows: np.ndarray,
     tallies: np.ndarray,
-    rules: Any,
     histogram: np.ndarray,
-) -> int:
+) -> None:
     # Groups of fixed widths are unrolled, with no compilation for each number of columns.
     done, width = 0, by_row.shape[1]
     while width - done >= 8:
@@ -98,10 +91,6 @@ def _add_rows(
         column, line = by_column[done], histogram[done * STRIDE :]
         for at in range(len(rows)):
             line[column[rows[at]]] += tallies[at]
-    squares, count_bits, per_unit = 0, rules.count_bits, 1 / rules.square_unit
-    for at in range(len(rows) if rules.has_categories else 0):  # only their splits need it
-        squares += np.int64(sum_of(tallies[at], count_bits) ** 2 * per_unit)
-    return squares
 
 
 @inlined

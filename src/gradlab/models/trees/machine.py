@@ -6,26 +6,32 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import extending, njit, types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
 # numba wraps a signed index around when it is negative; an unsigned one spares that test.
 unsigned = np.uint64
 
-# Without the runtime (`_nrt`) a kernel cannot allocate, and slices cost no reference counting,
-# which threads would otherwise contend for.
-_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _SOURCES = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))
 
+
+def _compiler(**options: Any) -> Callable[[Callable[..., Any]], Any]:
+    # Without the runtime (`_nrt`) a kernel cannot allocate, and slices cost no reference counting,
+    # which threads would otherwise contend for.
+    options |= {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+    return njit(**options)
+
+
 # Parts of kernels, which only compiled code can call.
-part = njit(no_cpython_wrapper=True, **_OPTIONS)
-inlined = njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
-summing = njit(no_cpython_wrapper=True, fastmath={"reassoc"}, **_OPTIONS)
+part = _compiler(no_cpython_wrapper=True)
+inlined = _compiler(no_cpython_wrapper=True, forceinline=True)
+summing = _compiler(no_cpython_wrapper=True, fastmath={"reassoc"})
+# Callers leave out an intrinsic's first argument, which its stated type does not allow for.
+intrinsic: Callable[[Callable[..., Any]], Any] = extending.intrinsic
 
 
 def kernel(*signature: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
@@ -40,7 +46,7 @@ def kernel(*signature: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]
 
         @cache
         def compiled() -> Any:
-            dispatcher = njit(nogil=True, **_OPTIONS)(function)
+            dispatcher = _compiler(nogil=True)(function)
             with suppress(RuntimeError):  # nowhere to write: compile in each process instead
                 dispatcher.enable_caching()
             if signature:
@@ -53,7 +59,7 @@ def kernel(*signature: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]
     return decorate
 
 
-def readable(dtype: Any, ndim: int, layout: str = "C") -> types.Array:
+def readable(dtype: Any, ndim: int, layout: Literal["A", "C"] = "C") -> types.Array:
     """The type of an argument that a kernel only reads. Layout "A" takes any strides."""
     return types.Array(dtype, ndim, layout, readonly=True, aligned=layout == "C")
 
@@ -111,10 +117,12 @@ def atomic_read(_: Any, array: Any, index: Any) -> Any:
 
 @intrinsic
 def prefetch(_: Any, array: Any, offset: Any) -> Any:
-    """Start fetching the byte at a flat offset into the cache. It cannot fault."""
+    """Start fetching the element at a flat offset into the cache. It cannot fault."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = _address(context, builder, signature, arguments)
+        address = builder.bitcast(
+            _address(context, builder, signature, arguments), cgutils.voidptr_t
+        )
         for_reading, near, as_data = (cgutils.int32_t(flag) for flag in (0, 2, 1))
         kind = ir.FunctionType(ir.VoidType(), [address.type, *[cgutils.int32_t] * 3])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")

@@ -69,7 +69,7 @@ def add_trees(
         roots = bounds[first : min(first + _TREES_ABREAST, len(bounds) - 1)]
         depth = 0
         for index in range(len(roots)):
-            depth = max(depth, np.int64(nodes[bounds[first + index + 1] - 1].depth))
+            depth = max(depth, nodes[bounds[first + index + 1] - 1].depth)
         at = places[0, : len(roots)]
         for row in range(len(totals)):
             for index in range(len(roots)):

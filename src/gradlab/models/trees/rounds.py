@@ -33,6 +33,9 @@ def boost(
     if member != LEADER:
         _serve(work, member)
         return 0
+    if work.n_nodes[0] == 0:  # a first tree that changes nothing fills in the sums of residuals
+        work.n_nodes[0] = 1
+        _run(work, _UPDATE, work.spans.shape[1])
     rules, used = work.rules, 0
     for index in range(len(sizes) + 1):
         absolute = _measure(work, losses[index])

@@ -1,6 +1,6 @@
 """Arrays and DataFrames as numbers and category codes, read a batch of rows at a time."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import cast
 
 import numpy as np
@@ -19,11 +19,9 @@ class Table:
     def __init__(self, X: np.ndarray | pd.DataFrame, levels: Mapping[int, np.ndarray]) -> None:
         self.source = pd.DataFrame(X) if levels and isinstance(X, np.ndarray) else X
         self.levels = levels
-        self.numeric = (
-            [feature for feature in range(X.shape[1]) if feature not in levels]
-            if levels
-            else range(X.shape[1])
-        )
+        self.numeric: Sequence[int] = range(X.shape[1])
+        if levels:
+            self.numeric = [feature for feature in self.numeric if feature not in levels]
 
     def __len__(self) -> int:
         return len(self.source)

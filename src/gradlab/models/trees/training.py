@@ -16,7 +16,9 @@ from gradlab.models.trees.team import LEADER, assembled
 from gradlab.models.trees.workspace import Growth, Workspace, new_workspace
 
 _SECONDS_PER_CALL = 0.1  # between calls Python reports progress and sees Ctrl-C
+_FIRST_CALL_CELLS = 1_000_000
 _NODES_PER_CALL = 1 << 15
+_MAX_STABLE_RATE = 2.0  # above it, a step leaves a leaf further off than it found it
 _DIVERGED = 100  # times the mean predictor's loss
 
 
@@ -39,20 +41,18 @@ def train(
     start = _start_from_the_mean(work, y, y_val)
     room = np.empty(len(work.nodes) + _NODES_PER_CALL, NODE)
     nodes, sizes = [room[:0]], [np.zeros(1, np.int64)]
-    losses = np.empty((1, 2))
-    boost(work, LEADER, room, sizes[0][:0], losses)
+    losses = np.empty((1, 2))  # a line per step: training, validation
+    no_trees = (room, np.empty(0, np.int64), losses)
+    boost(work, LEADER, *no_trees)
     if not np.isfinite(losses).all():
         raise ValueError("The target is too large to square; rescale it.")
     limit = work.rules["loss_limit"] = _DIVERGED * losses[0, 0]
     if not len(y_val):
         stoppings = [stopping._replace(patience=None) for stopping in stoppings]
 
-    most, pace = (
-        max(stopping.n_trees for stopping in stoppings),
-        1 + 1_000_000 // data.by_column.size,
-    )
-    idle = (room, sizes[0], losses)
-    with assembled(work.board, len(work.counted), lambda member: boost(work, member, *idle)):
+    most = max(stopping.n_trees for stopping in stoppings)
+    pace = 1 + _FIRST_CALL_CELLS // data.by_column.size  # trees per call
+    with assembled(work.board, len(work.counted), lambda member: boost(work, member, *no_trees)):
         while losses[-1, 0] <= limit and (wanted := max(_to_go(s, losses) for s in stoppings)):
             began, n_trees = time.perf_counter(), min(wanted, pace)
             new_sizes, new_losses = np.empty(n_trees, np.int64), np.empty((n_trees + 1, 2))
@@ -78,12 +78,8 @@ def _copied(*nodes: np.ndarray) -> np.ndarray:
 def _start_from_the_mean(work: Workspace, y: np.ndarray, y_val: np.ndarray) -> float:
     with np.errstate(over="ignore", invalid="ignore"):  # the caller checks the loss
         start = float(np.clip(y.mean(), y.min(), y.max()))  # exact for a constant target
-        splits = np.split(work.residuals, [len(y)])
-        for target, residuals, sums in zip((y, y_val), splits, work.block_sums, strict=True):
-            np.subtract(target, start, out=residuals)
-            squared = np.einsum("i,i", residuals, residuals)
-            sums[0] = np.abs(residuals, out=residuals).sum(), squared
-            np.subtract(target, start, out=residuals)
+        np.subtract(y, start, out=work.residuals[: len(y)])
+        np.subtract(y_val, start, out=work.residuals[len(y) :])
     return start
 
 
@@ -113,14 +109,14 @@ def _cut(
     best, stop = _judge(stopping, train_loss, curves.get("val_loss", train_loss))
     last = min(len(forest), stopping.n_trees) if stop is None else stop
     curves = {name: curve[: last + 1].copy() for name, curve in curves.items()}
-    # Above 2 every step overshoots by more than it corrects, so stopping in time is no success.
-    overshot = forest.learning_rate > 2 and train_loss[last] > train_loss[0]
-    if overshot or not train_loss[last] <= limit:
+    # At such a rate, stopping early before the limit is reached is no success.
+    overshoots = forest.learning_rate > _MAX_STABLE_RATE
+    if (overshoots and train_loss[last] > train_loss[0]) or not train_loss[last] <= limit:
         finite = np.isfinite(list(curves.values())).all(axis=0)
         history = History(
             "diverged",
             {name: curve[finite] for name, curve in curves.items()},
-            diagnostics={"max_stable_rate": 2.0},
+            diagnostics={"max_stable_rate": _MAX_STABLE_RATE} if overshoots else {},
         )
         return DivergenceError(
             f"Boosting diverged at tree {last} with learning_rate={forest.learning_rate:g}. "

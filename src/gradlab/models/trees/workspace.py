@@ -5,12 +5,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gradlab.models.trees.binning import BinnedData
-from gradlab.models.trees.histograms import CHUNK_ROWS, STRIDE
+from gradlab.models.trees.histograms import STRIDE
 from gradlab.models.trees.machine import aligned_zeros, read_only
 from gradlab.models.trees.nodes import BLOCK_ROWS, NODE
 from gradlab.models.trees.team import new_board, team_size
 
 _CELLS_PER_THREAD = 15_000
+_CHUNK_ROWS = 1 << 16  # rows are indexed within chunks, which makes an index two bytes
+
 RULES = np.dtype(
     [
         ("learning_rate", np.float64),
@@ -80,7 +82,7 @@ class Workspace(NamedTuple):
     scores: np.ndarray
     # By member of the team.
     counted: np.ndarray  # a histogram in the making; all zero between nodes
-    counted_squares: np.ndarray
+    counted_squares: np.ndarray  # its sum of squares, on a cache line of its own
     scratch: np.ndarray
     # The team's current job, and the slots that it concerns.
     board: np.ndarray
@@ -91,7 +93,7 @@ def new_workspace(data: BinnedData, growth: Growth) -> Workspace:
     n_columns, n_rows = data.by_column.shape
     n_held_out = data.validation.shape[1]
     n_members = team_size(n_rows * n_columns, _CELLS_PER_THREAD)
-    n_chunks = n_members * -(-n_rows // (n_members * CHUNK_ROWS))
+    n_chunks = n_members * -(-n_rows // (n_members * _CHUNK_ROWS))
     chunk_rows = -(-n_rows // n_chunks)
     most_leaves = max(min(2**growth.max_depth, n_rows // growth.min_samples_leaf), 1)
     # A member turns to the smaller child first, so its stack is no deeper than log2(rows).
@@ -124,8 +126,8 @@ def new_workspace(data: BinnedData, growth: Growth) -> Workspace:
         spans=np.zeros((n_slots, n_chunks, 2), np.int64),
         scores=np.zeros((n_slots, n_columns), np.int64),
         counted=aligned_zeros(n_members, n_columns * STRIDE),
-        counted_squares=np.zeros(n_members, np.int64),
-        scratch=aligned_zeros(n_members, CHUNK_ROWS // 4).reshape(n_members, -1, BLOCK_ROWS // 2),
+        counted_squares=aligned_zeros(n_members, 8),
+        scratch=aligned_zeros(n_members, _CHUNK_ROWS // 4).reshape(n_members, -1, BLOCK_ROWS // 2),
         board=new_board(n_members),
         job=np.zeros(3 + team_slots, np.int64),
     )

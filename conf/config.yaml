@@ -9,7 +9,7 @@ defaults:
   - hydra: quiet
   - override hydra/sweeper: gradlab
 
-seed: 0                   # for the split, and for models that draw random numbers
+seed: 0                   # draws the validation rows, and seeds the model
 objective: auto           # ranks trials: val_rmse, or val_log_rmse for a log target
 accuracy_tolerance: 0.15  # a prediction is accurate within this share of the actual value
 

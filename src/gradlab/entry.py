@@ -44,9 +44,10 @@ def run_hydra(config_name: str, task: Callable[[DictConfig], Any]) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises, rather than printing its own way
     sys.argv[1:] = for_hydra(sys.argv[1:])
-    if USER_CONF.is_dir() and not USER_CONF.samefile(CONF):
-        sys.argv.insert(1, f"--config-dir={USER_CONF}")
-    hydra.main(str(CONF), config_name, version_base="1.3")(task)()
+    first = USER_CONF.resolve() if USER_CONF.is_dir() else CONF  # the user's own files win
+    if not first.samefile(CONF):
+        sys.argv.insert(1, f"--config-dir={CONF}")
+    hydra.main(str(first), config_name, version_base="1.3")(task)()
 
 
 @contextmanager

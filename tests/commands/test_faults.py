@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.project import HOUSES, Project, artifact, free_port, scores, wait_until
+from gradlab.sweeps.job import log
+from tests.project import HOUSES, Project, artifact, free_port, houses, scores, wait_until
 
 FAULTY = """
 import os
@@ -102,10 +103,12 @@ def test_a_full_disk_leaves_earlier_runs_whole(project, monkeypatch):
 def test_a_copied_folder_stands_on_its_own(new_project):
     original = new_project("größe #1 100%")
     original.run("train", "-m", *HOUSES, "model=mean,normal_equation")
+    original.train(*HOUSES, "model=mean", "mlflow_experiment=Default")
     original.run("register", "name=prices", "alias=live")
     before = {file: file.stat().st_mtime_ns for file in original.folder.rglob("*")}
 
     copy = Project(shutil.copytree(original.folder, original.folder.with_name("moved (2)?")))
+    copy.train(*HOUSES, "model=mean", "mlflow_experiment=Default")
     new = copy.train(*HOUSES, "model=normal_equation")
     assert {file: file.stat().st_mtime_ns for file in original.folder.rglob("*")} == before
 
@@ -115,3 +118,38 @@ def test_a_copied_folder_stands_on_its_own(new_project):
     assert "match" in copy.run("reproduce").out
     copy.run("predict", "run=models:/prices@live", "input=houses.csv", "output=out.csv")
     assert "moved" in copy.store.client.get_model_version_download_uri("prices", "1")
+
+
+def test_data_that_changes_midway_stops_the_sweep(project, monkeypatch):
+    def log_and_edit(*arguments):
+        log(*arguments)
+        houses(seed=1).to_csv(project.folder / "houses.csv", index=False)
+
+    monkeypatch.setattr("gradlab.sweeps.job.log", log_and_edit)
+    assert "data changed" in project.refusal("train", "-m", *HOUSES, "model=mean", "seed=1,2")
+    assert len(project.trials()) == 1
+
+
+def test_a_sweep_that_is_running_elsewhere_is_left_alone(project, new_project, monkeypatch):
+    sweep = "train", "-m", *HOUSES, "model=mean", "seed=1,2"
+    project.run(*sweep)
+    client, run = project.store.client, project.runs("sweep")[0]
+    client.update_run(run.info.run_id, "RUNNING")
+    half_logged = {"mlflow.parentRunId": run.info.run_id, "gradlab.number": "2"}
+    client.create_run(run.info.experiment_id, tags=half_logged)
+
+    assert "Recommended" in project.run("compare").out
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", project.store.uri)
+    assert "running from another folder" in new_project().refusal(*sweep)
+
+
+def test_a_regressor_that_cannot_be_stored_is_still_scored(project, monkeypatch):
+    own = "from sklearn.linear_model import Ridge\nclass Own(Ridge): pass"
+    (project.folder / "own_ridge.py").write_text(own)
+    monkeypatch.syspath_prepend(project.folder)
+    (project.folder / "conf/model").mkdir(parents=True)
+    (project.folder / "conf/model/mean.yaml").write_text("name: own\n_target_: own_ridge.Own")
+
+    run = project.train(*HOUSES, "model=mean")  # the user's file replaces the shipped one
+    assert run.data.metrics["val_r2"] > 0.8
+    assert "has no model" in project.refusal("register", f"run={run.info.run_id}", "name=own")

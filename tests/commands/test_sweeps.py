@@ -119,3 +119,14 @@ def test_a_terminal_shows_progress(project):
     process.terminate()
     process.wait()
     assert b"trials" in shown
+
+
+def test_the_latest_sweep_is_the_one_last_run(project):
+    project.run(*RATES)
+    project.run(*RATES, "seed=1")
+    assert project.run(*RATES).out.endswith(project.run("compare").out)
+
+
+def test_trials_with_and_without_a_log_target_are_ranked_together(project):
+    out = project.run("train", "-m", *HOUSES, "model=sgd", "dataset.log_target=true,false").out
+    assert "ranked on val_rmse" in out

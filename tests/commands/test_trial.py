@@ -95,6 +95,10 @@ def test_the_cache_serves_only_the_same_data_and_code(project, monkeypatch):
     assert edited.data.tags["gradlab.cached"] == "nothing"
     assert scores(edited) != scores(first)
 
+    for entry in (project.folder / ".gradlab/cache").glob("*.joblib"):
+        entry.write_bytes(entry.read_bytes()[:100])
+    assert scores(project.train(*settings)) == scores(edited)
+
     monkeypatch.setattr("gradlab.stages.cache.code_version", lambda: "edited")
     assert project.train(*settings).data.tags["gradlab.cached"] == "nothing"
 

@@ -23,6 +23,7 @@ def test_a_path_arrives_as_typed(middle):
     [
         ("[]", []),
         ("2024", ["2024"]),
+        ("Price ($), net,b", ["Price ($), net", "b"]),
         ("a,größe (1)", ["a", "größe (1)"]),
         ('[it\'s, "Price ($), net"]', ["it's", "Price ($), net"]),
         ("['a, b',c]", ["a, b", "c"]),

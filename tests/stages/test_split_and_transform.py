@@ -42,7 +42,9 @@ def test_a_random_split_uses_each_row_once(table_of):
     rows = rows_of(table, RANDOM)
     assert {name: len(at) for name, at in rows.items()} == {"train": 280, "val": 80, "test": 40}
     assert sorted(np.concatenate(list(rows.values()))) == list(range(400))
-    assert set(rows_of(table, RANDOM, seed=1)["test"]) != set(rows["test"])
+    reseeded = rows_of(table, RANDOM, seed=1)
+    assert set(reseeded["val"]) != set(rows["val"])
+    assert set(reseeded["test"]) == set(rows["test"])  # so no seed validates on them
     assert list(rows_of(table, SplitSpec(name="random"))) == ["train"]
 
 

@@ -6,11 +6,13 @@ from collections.abc import Sequence
 
 from hydra.core.override_parser.types import Quote, QuotedString
 
+from gradlab.errors import UserError
+
 GROUPS = {"dataset", "preprocessing", "split", "model", "experiment"}
 # Paths, names and run ids are taken as they stand: `größe (1).csv`, `Price ($), net`, `2024`.
 _TEXTS = {
     *("dataset.path", "dataset.test_path", "dataset.target", "dataset.id", "dataset.sheet"),
-    *("split.column", "mlflow_experiment"),
+    "mlflow_experiment",
     *("run", "sweep", "input", "output", "name", "alias", "path", "test_path"),
 }
 _LISTS_OF_TEXTS = {
@@ -31,6 +33,8 @@ def _rewrite(argument: str) -> str:
         return argument
     key, value = override.groups()
     if key in GROUPS:
+        if value == "null" and key != "experiment":
+            raise UserError(f"{key} cannot be null.")
         return f"{key}={value}"
     # `++` makes Hydra accept any key. The typed config then judges it, as it knows which models
     # of a sweep take it and what the nearest valid name is.
@@ -40,11 +44,14 @@ def _rewrite(argument: str) -> str:
 def _value(key: str, value: str) -> str:
     if re.fullmatch(r"null|choice\(.*\)", value):
         return value
-    if key in _TEXTS:
+    if key in _TEXTS or key.endswith((".column", ".file", ".key")):
         return value if re.fullmatch(r"""(["']).*\1""", value) else quoted(value)
     if key in _LISTS_OF_TEXTS:
-        lists = value[1:-1].split("],[") if re.fullmatch(r"\[.*\]", value) else [value]
-        return ",".join(f"[{','.join(map(quoted, _items(items)))}]" for items in lists)
+        if re.fullmatch(r"\[.*\]", value):
+            lists = [_items(items) for items in value[1:-1].split("],[")]
+        else:  # a comma before a space belongs to a name
+            lists = [re.split(r",(?! )", value) if value else []]
+        return ",".join(f"[{','.join(map(quoted, items))}]" for items in lists)
     return value
 
 

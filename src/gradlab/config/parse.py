@@ -6,6 +6,7 @@ from typing import Any
 from gradlab.config.estimators import build_estimator, parameter_names
 from gradlab.config.schema import Config, Options
 from gradlab.config.typed import typed
+from gradlab.errors import UserError
 
 MODEL_IDENTITY = ("name", "_target_")
 
@@ -26,5 +27,11 @@ def parse_config(settings: dict[str, Any]) -> Config:
     config = typed(trial, Config)
     if "random_state" in parameter_names(config.model.target):
         config.model.params.setdefault("random_state", config.seed)
-    build_estimator(config.model)
+    estimator = build_estimator(config.model)
+    is_native = config.preprocessing.categories == "native"
+    if is_native and not estimator.__sklearn_tags__().input_tags.allow_nan:
+        raise UserError(
+            f"Model {config.model.name} takes no blanks or categories, so it cannot have"
+            " preprocessing=native. Use standard or ordinal."
+        )
     return config

@@ -5,18 +5,19 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta
 
+from gradlab.config.objective import Objective
 from gradlab.config.typed import Settings
 from gradlab.data.spec import DatasetSpec
-from gradlab.errors import suggestion
 
+Seed = Annotated[int, Meta(ge=0, lt=2**32)]
 Fraction = Annotated[float, Meta(ge=0, lt=1)]
-SCORES = ("mse", "rmse", "mae", "r2", "accuracy")
 
 
 class SplitSpec(Settings, frozen=True, kw_only=True):
     name: Literal["random", "group", "time", "kfold"]
     val: Fraction = 0.0
     test: Fraction = 0.0
+    test_seed: Seed = 0
     column: str | None = None
     folds: Annotated[int, Meta(ge=2, le=100)] | None = None
     fold: Annotated[int, Meta(ge=0)] | None = None
@@ -69,12 +70,12 @@ class Config(Settings, frozen=True, kw_only=True):
     preprocessing: PreprocessingSpec
     split: SplitSpec
     model: ModelSpec
-    seed: Annotated[int, Meta(ge=0, lt=2**32)]
+    seed: Seed
     objective: str
     accuracy_tolerance: Annotated[float, Meta(gt=0)]
 
     def __post_init__(self) -> None:
-        check_objective(self.objective, self.dataset.log_target)
+        Objective(self.objective, self.dataset.log_target)
 
     def to_plain(self) -> dict[str, Any]:
         """The settings in the shape that they have in YAML."""
@@ -90,18 +91,3 @@ class Options(Settings, frozen=True, kw_only=True):
     force: bool
     workers: Annotated[int, Meta(ge=1)] | None
     cache_gb: Annotated[float, Meta(ge=0)]
-
-
-def check_objective(objective: str, log_target: bool) -> None:
-    valid = [f"val_{score}" for score in SCORES]
-    if log_target:
-        valid += [f"val_log_{score}" for score in SCORES if score != "accuracy"]
-    if objective not in valid:
-        raise ValueError(
-            f"objective must be one of this dataset's validation metrics, not '{objective}'."
-            f" {suggestion(objective, valid)}"
-        )
-
-
-def lower_is_better(metric: str) -> bool:
-    return not metric.endswith(("r2", "accuracy"))

@@ -20,7 +20,7 @@ def make_features(
     reasons = dict.fromkeys(plan.secrets, "private")
     if not plan.features_are_named:
         reasons |= _unsound(columns, own_rows, plan)
-    features = {}
+    features: dict[Feature, Values] = {}
     for field in plan.features:
         if field not in reasons:
             features |= _expanded(field, columns[field.origin], plan)

@@ -2,8 +2,9 @@
 
 import textwrap
 
+from gradlab.data.names import counted
 from gradlab.reports.spreadsheet import csv_text
-from gradlab.reports.style import counted, shortened
+from gradlab.reports.style import shortened
 from gradlab.reports.verdict import Entry, Gap, Score, Verdict, gap_text, short_name
 
 MOST_LINES = 12

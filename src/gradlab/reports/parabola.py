@@ -6,9 +6,10 @@ from collections.abc import Callable, Mapping
 import numpy as np
 from matplotlib.transforms import Bbox
 
+from gradlab.data.names import counted
 from gradlab.reports.axis import Axis
 from gradlab.reports.canvas import Canvas, Panel
-from gradlab.reports.style import BLUE, GREEN, MUTED, ORANGE, RED, counted
+from gradlab.reports.style import BLUE, GREEN, MUTED, ORANGE, RED
 
 PANEL_WIDTH, PANEL_HEIGHT, HEADER = 420, 310, 56
 # A runaway path is followed this many times the size of its start, and then leaves the panel.

@@ -20,10 +20,6 @@ def shortened(text: str, most: int) -> str:
     return f"{text[: most // 2]}…{text[len(text) - (most - 1) // 2 :]}"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def blend(colours: Sequence[str], share: float) -> str:
     """The colour that lies `share` of the way from the first of these to the last."""
     channels = np.array([list(bytes.fromhex(colour[1:])) for colour in colours]).T

@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from gradlab.data.names import counted
 from gradlab.reports.axis import Axis, spans
 from gradlab.reports.canvas import Canvas, Panel
-from gradlab.reports.style import BLUE, GREEN, INK, MUTED, ORANGE, counted, shortened
+from gradlab.reports.style import BLUE, GREEN, INK, MUTED, ORANGE, shortened
 from gradlab.reports.verdict import Curve
 
 WIDTH, HEIGHT = 640, 420

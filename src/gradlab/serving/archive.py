@@ -19,6 +19,7 @@ import numpy as np
 from gradlab.data.encoding import Encoder
 from gradlab.data.recipe import Recipe
 from gradlab.errors import UserError
+from gradlab.models.contract import StoresAsArrays
 from gradlab.models.foreign import dump_estimator, load_estimator
 from gradlab.serving.model import Model
 
@@ -95,7 +96,8 @@ def _estimator(manifest: dict[str, Any], files: dict[str, bytes]) -> Any:
         name.removesuffix(".npy"): np.load(io.BytesIO(content), allow_pickle=False)
         for name, content in files.items()
     }
-    return resolve_name(_CLASSES[manifest["kind"]])(**manifest["params"]).restore(arrays)
+    unfitted: StoresAsArrays = resolve_name(_CLASSES[manifest["kind"]])(**manifest["params"])
+    return unfitted.restore(arrays)
 
 
 def _under(folder: str, files: dict[str, bytes]) -> dict[str, bytes]:

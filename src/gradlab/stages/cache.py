@@ -69,7 +69,7 @@ class Step(Generic[T]):
                 value = joblib.load(file, mmap_mode="c")
                 os.utime(file)
                 self.seconds = time.perf_counter() - start
-            except FileNotFoundError:
+            except Exception:  # missing, or damaged in any of the ways that a pickle can be
                 value = self._compute()
                 self.cache.store(value, file)
         return value

@@ -108,7 +108,12 @@ class _Judge:
         model = Model(
             self.table.recipe, self.features.encoder, fit.estimator, self.config.dataset.log_target
         )
-        return Evaluation(record, model, pack(model))
+        try:
+            return Evaluation(record, model, pack(model))
+        except ValueError as refusal:  # a user's own class, whose scores are still worth having
+            record.tags |= {"gradlab.unstored": "true", "gradlab.message": str(refusal)}
+            record.notes.append(f"Model {self.config.model.name} is not stored. {refusal}")
+            return Evaluation(record)
 
     def _in_target_units(self, modelled: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
         log_target = self.config.dataset.log_target

@@ -22,6 +22,10 @@ class Source:
     size: int  # in bytes
     record: Record
 
+    @property
+    def version(self) -> str:
+        return self.record.tags["gradlab.data"]
+
 
 def locate(dataset: DatasetSpec) -> Source:
     stands_in = dataset.path is None and dataset.generator is not None

@@ -61,33 +61,39 @@ def _deal(
 ) -> dict[str, np.ndarray]:
     """Line the groups up, by time or by chance, and cut the line. Test rows come last."""
     n_rows = len(table.frame)
-    is_test = np.zeros(n_rows, bool) if table.held_out is None else table.held_out
-    test_share = spec.test if table.held_out is None else 0.0
     groups = np.arange(n_rows) if groups is None else groups
+    by_time = spec.name == "time"
+    test_share = spec.test if table.held_out is None else 0.0
 
-    sizes = np.bincount(groups[~is_test], minlength=groups.max() + 1)
-    line = np.arange(len(sizes))
-    if spec.name != "time":
-        np.random.default_rng(seed).shuffle(line)
-    middles = np.empty(len(sizes))  # a group falls on the side where most of it stands
-    middles[line] = np.cumsum(sizes[line]) - sizes[line] / 2
-    place = middles[groups] / sizes.sum()
-
-    end = 1 - test_share
-    is_test = is_test | (place >= end)
+    # Test rows do not follow `seed`, or in a sweep over seeds they would validate other trials.
+    is_test = table.held_out
+    if is_test is None:
+        is_test = _places(groups, groups, None if by_time else (spec.test_seed, 0)) >= 1 - spec.test
+    place = _places(groups, groups[~is_test], None if by_time else (seed, 1))
     if spec.folds:
-        is_val = ~is_test & (np.floor(place / end * spec.folds) == spec.fold)
+        is_val = ~is_test & (np.floor(place * spec.folds) == spec.fold)
     else:
-        is_val = ~is_test & (place >= end - spec.val)
+        is_val = ~is_test & (place >= 1 - spec.val / (1 - test_share))
     masks = {"train": ~is_test & ~is_val, "val": is_val, "test": is_test}
 
     for name, wanted in {"train": True, "val": spec.val or spec.folds, "test": test_share}.items():
         if wanted and not masks[name].any():
             what = f"values of '{spec.column}'" if spec.column else "different rows"
             raise UserError(
-                f"The {name} split is empty: {np.count_nonzero(sizes):,} {what} are too few."
+                f"The {name} split is empty: {len(np.unique(groups)):,} {what} are too few."
             )
     return {name: np.flatnonzero(mask) for name, mask in masks.items()}
+
+
+def _places(groups: np.ndarray, lined_up: np.ndarray, seed: tuple[int, int] | None) -> np.ndarray:
+    """From 0 to 1, where the middle of each row's group stands among the rows that are lined up."""
+    sizes = np.bincount(lined_up, minlength=groups.max() + 1)
+    line = np.arange(len(sizes))
+    if seed:
+        np.random.default_rng(seed).shuffle(line)
+    middles = np.empty(len(sizes))
+    middles[line] = np.cumsum(sizes[line]) - sizes[line] / 2
+    return middles[groups] / max(1, len(lined_up))
 
 
 def _without_outliers(frame: pd.DataFrame, train: np.ndarray, outliers: Outliers) -> np.ndarray:

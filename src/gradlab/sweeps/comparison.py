@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from gradlab.config.commands import Compare
-from gradlab.config.schema import check_objective
+from gradlab.config.objective import Objective
 from gradlab.errors import UserError
 from gradlab.reports.leaderboard import verdict_text
 from gradlab.sweeps.conclusion import (
+    common_objective,
     notes_of,
     report_files,
     swept_settings,
@@ -29,7 +30,7 @@ def compare(request: Compare) -> None:
         settings = _differences(trials)
     else:
         sweep = find_sweep(store, request.sweep)
-        trials = trials_of(store, sweep.info.run_id)
+        trials = [trial for trial in trials_of(store, sweep.info.run_id) if trial.is_whole]
         settings = swept_settings(trials)
     if not trials:
         raise UserError("That sweep has no trials. Run its command again to resume it.")
@@ -53,17 +54,8 @@ def compare(request: Compare) -> None:
 
 
 def _objective(request: Compare, trials: Sequence[LoggedTrial]) -> str:
-    theirs = {trial.params["objective"] for trial in trials}
-    objective = request.objective
-    if objective == "auto":
-        objective = theirs.pop() if len(theirs) == 1 else "val_rmse"
-    try:
-        check_objective(
-            objective, all(one.params["dataset.log_target"] == "true" for one in trials)
-        )
-    except ValueError as error:
-        raise UserError(str(error)) from None
-    return objective
+    name = common_objective(trials) if request.objective == "auto" else request.objective
+    return Objective(name, all(one.params["dataset.log_target"] == "true" for one in trials)).name
 
 
 def _differences(trials: Sequence[LoggedTrial]) -> list[dict[str, str]]:

@@ -3,10 +3,10 @@
 import json
 from collections.abc import Sequence
 
-from gradlab.config.schema import lower_is_better
 from gradlab.errors import UserError
 from gradlab.record import Record
 from gradlab.reports.leaderboard import verdict_csv, verdict_text
+from gradlab.reports.page import verdict_html
 from gradlab.reports.verdict import Verdict
 from gradlab.sweeps.verdict import Trial, judge
 from gradlab.tracking.runs import write_record
@@ -19,7 +19,7 @@ _PARAM_OF_GROUP = {name: f"{name}.name" for name in ("dataset", "preprocessing",
 
 
 def conclude(store: Store, sweep: Run, trials: Sequence[LoggedTrial]) -> None:
-    objective = trials[0].params["objective"]
+    objective = common_objective(trials)
     verdict = verdict_on(trials, swept_settings(trials), objective)
     notes = notes_of(trials)
     print(with_notes(verdict_text(verdict), notes), flush=True)
@@ -33,8 +33,13 @@ def conclude(store: Store, sweep: Run, trials: Sequence[LoggedTrial]) -> None:
     write_record(store, sweep, record)
     sweep.data.tags.update(tags)
     columns = [_PARAM_OF_GROUP.get(key, key) for key in verdict.varied]
-    save_view(store, sweep, columns, objective, lower_is_better(objective))
+    save_view(store, sweep, columns, objective, not verdict.higher_is_better)
     print(where_to_look(store, sweep))
+
+
+def common_objective(trials: Sequence[LoggedTrial]) -> str:
+    theirs = {trial.params["objective"] for trial in trials}
+    return theirs.pop() if len(theirs) == 1 else "val_rmse"  # which every trial has
 
 
 def verdict_on(
@@ -77,10 +82,6 @@ def with_notes(text: str, notes: Sequence[str]) -> str:
 
 
 def report_files(verdict: Verdict, title: str, notes: list[str]) -> dict[str, bytes]:
-    from gradlab.reports.page import (
-        verdict_html,  # draws, which a printed verdict need not wait for
-    )
-
     return {
         "report.html": verdict_html(verdict, title, notes).encode(),
         "leaderboard.csv": verdict_csv(verdict).encode(),

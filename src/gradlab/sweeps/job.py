@@ -58,6 +58,8 @@ def _run(job: Job, trials: list[Trial], pipeline: Pipeline) -> None:
             if job.sweep_id is None and isinstance(error, UserError):
                 raise
             record = failure(_first_line(error), traceback.format_exc())
+        if record.tags.get("gradlab.data", trial.data_version) != trial.data_version:
+            raise UserError("The data changed while the trials ran. Run the command again.")
         log(job, trial, record)
 
 

@@ -23,6 +23,7 @@ JOB_SIZE = 64
 class Trial(Struct, frozen=True):
     number: int
     key: str
+    data_version: str
     swept: dict[str, str]
     config: Config
 
@@ -36,9 +37,9 @@ class Trial(Struct, frozen=True):
         return " ".join(words if "model" in self.swept else [*words, self.config.model.name])
 
 
-def plan_trial(number: int, swept: dict[str, str], config: Config, data: dict[str, str]) -> Trial:
+def plan_trial(number: int, swept: dict[str, str], config: Config, data: str) -> Trial:
     code = code_version(), _estimator_version(config.model.target), package_versions()
-    return Trial(number, digest(config, data, code), swept, config)
+    return Trial(number, digest(config, data, code), data, swept, config)
 
 
 @cache

@@ -9,10 +9,13 @@ from typing import Any
 
 from filelock import FileLock
 from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.types import RunMode
 
+from gradlab.config.objective import Objective
+from gradlab.config.overrides import for_hydra
 from gradlab.config.parse import parse_options
-from gradlab.config.schema import lower_is_better
+from gradlab.config.typed import as_typed
 from gradlab.errors import UserError
 from gradlab.reports.summary import trial_text
 from gradlab.stages.source import locate
@@ -33,12 +36,14 @@ def run_point(task: Task, settings: dict[str, Any]) -> float | None:
     hydra = HydraConfig.get()
     is_search = hydra.mode == RunMode.MULTIRUN
     options = parse_options(settings)
-    points = list(over_folds(_overridden(hydra.overrides.task) if is_search else {}, settings))
+    points = list(
+        over_folds(_searched(hydra.overrides.task, task.arguments) if is_search else {}, settings)
+    )
     objective = points[0][1].objective
     number = hydra.job.num if is_search else 0
 
     with chdir(task.root):
-        hashes = locate(points[0][1].dataset).hashes
+        data_version = locate(points[0][1].dataset).version
         store = open_store()
         experiment_id = store.experiment_id(options.mlflow_experiment)
         close_abandoned_runs(store)
@@ -47,7 +52,7 @@ def run_point(task: Task, settings: dict[str, Any]) -> float | None:
         sweep_id = _search_run(task, store, experiment_id) if is_search else None
         logged = []
         for swept, config in points:
-            trial = plan_trial(number, swept, config, hashes)
+            trial = plan_trial(number, swept, config, data_version)
             job = Job([trial], options, experiment_id, sweep_id, str(task.root), str(done_folder))
             run_job(job, task.pipeline)
             logged.append(find_trial(store, (done_folder / trial.key).read_text()))
@@ -55,21 +60,20 @@ def run_point(task: Task, settings: dict[str, Any]) -> float | None:
     if not is_search:
         _show(logged[0])
         return logged[0].metrics.get(objective)
-    if not all(trial.has_model for trial in logged):
-        return math.inf if lower_is_better(objective) else -math.inf
+    if not all(trial.is_scored for trial in logged):
+        return Objective(objective).badness(math.inf)
     if objective not in logged[0].metrics:
         raise UserError("A search needs validation rows: set split.val above 0.")
     return statistics.fmean(trial.metrics[objective] for trial in logged)
 
 
-def _overridden(overrides: list[str]) -> dict[str, str]:
-    """Which of these were searched over shows later, by which of them varied."""
-    pairs = (override.lstrip("+").partition("=") for override in overrides)
-    return {
-        key: value
-        for key, _, value in pairs
-        if key.startswith(("model", "seed")) or "/" not in value
-    }
+def _searched(overrides: list[str], arguments: list[str]) -> dict[str, str]:
+    """The settings that the sweeper chose: this point's overrides, less those that were typed."""
+    parse = OverridesParser.create().parse_overrides
+    typed = parse([word for word in for_hydra(arguments) if "=" in word and word[0] != "-"])
+    fixed = {one.key_or_group for one in typed if not one.is_sweep_override()}
+    chosen = (one for one in parse(list(overrides)) if one.key_or_group not in fixed)
+    return {one.key_or_group: as_typed(one.value()) for one in chosen}
 
 
 def _search_run(task: Task, store: Store, experiment_id: str) -> str:
@@ -87,7 +91,7 @@ def _sweep_pointer(task: Task) -> Path:
 
 
 def _show(trial: LoggedTrial) -> None:
-    if not trial.has_model:
+    if not trial.is_scored:
         raise UserError(f"{trial.message} (Run {trial.id[:8]} is tagged {trial.outcome}.)")
     print(trial_text(trial.id, trial.name, trial.outcome, trial.metrics, trial.notes()))
     print(how_to_open(trial.store, trial.run))

@@ -13,10 +13,12 @@ import psutil
 from filelock import FileLock
 
 from gradlab.config.schema import Options
+from gradlab.data.plan import Plan
 from gradlab.errors import UserError
 from gradlab.paths import SCRATCH
 from gradlab.progress import step_progress
 from gradlab.provenance import digest
+from gradlab.record import Record
 from gradlab.stages.cache import Cache
 from gradlab.stages.source import Source, locate
 from gradlab.sweeps import workers
@@ -24,7 +26,7 @@ from gradlab.sweeps.conclusion import conclude, raise_if_any_failed
 from gradlab.sweeps.grid import Point
 from gradlab.sweeps.job import Job, Pipeline, failure, log, run_job
 from gradlab.sweeps.plan import Trial, plan_trial, share_out
-from gradlab.tracking.runs import close_abandoned_runs, ending
+from gradlab.tracking.runs import close_abandoned_runs, ending, write_record
 from gradlab.tracking.store import open_store
 from gradlab.tracking.sweeps import open_sweep, whole_trials
 
@@ -45,12 +47,12 @@ def run_sweep(
     datasets = {digest(config.dataset): config.dataset for _, config in points}
     sources = {key: locate(dataset) for key, dataset in datasets.items()}
     trials = [
-        plan_trial(number, swept, config, sources[digest(config.dataset)].hashes)
+        plan_trial(number, swept, config, sources[digest(config.dataset)].version)
         for number, (swept, config) in enumerate(points)
     ]
     store = open_store()
     experiment_id = store.experiment_id(options.mlflow_experiment)
-    _check_data(trials, sources, pipeline, options)
+    preparation = _check_data(trials, sources, pipeline, options)
 
     key = digest(sorted(trial.key for trial in trials), options.mlflow_experiment)
     with _sole_ownership(key) as done_folder:
@@ -66,6 +68,7 @@ def run_sweep(
             done_folder=str(done_folder),
         )
         with ending(store, sweep):
+            write_record(store, sweep, preparation)
             finished = {one.tags["gradlab.key"] for one in whole_trials(store, sweep_id, False)}
             pending = [trial for trial in trials if trial.key not in finished]
             if finished:
@@ -92,8 +95,13 @@ def run_sweep(
 
 def _check_data(
     trials: Sequence[Trial], sources: dict[str, Source], pipeline: Pipeline, options: Options
-) -> None:
-    """If no trial's data can be read and split, say why once, before anything is logged."""
+) -> Record:
+    """Refuses an unknown column, or data that no trial can use, before anything is logged.
+
+    The first trial's data is then in the cache, and the times of that work are returned.
+    """
+    for key, columns in {(digest(one.config.dataset), one.config.split.columns) for one in trials}:
+        Plan(sources[key].spec, columns)
     errors: dict[str, UserError] = {}
     for config in (trial.config for trial in trials):
         source = sources[digest(config.dataset)]
@@ -103,7 +111,8 @@ def _check_data(
         if step.key not in errors:
             try:
                 step.take()
-                return
+                done = {name: one for name, one in cache.steps.items() if not one.reused}
+                return Record(metrics={f"{name}_seconds": done[name].seconds for name in done})
             except UserError as error:
                 errors[step.key] = error
     raise next(iter(errors.values()))

@@ -1,5 +1,6 @@
 """What Hydra calls for `gradlab train`. Heavy modules are imported only once it does."""
 
+import sys
 import uuid
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -22,6 +23,7 @@ class Task:
 
     pipeline: "Pipeline"
     root: Path = field(default_factory=Path.cwd)
+    arguments: list[str] = field(default_factory=lambda: sys.argv[1:])
     command_id: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     @property

@@ -1,5 +1,6 @@
 """Finds the run that a user means."""
 
+import getpass
 import re
 
 from mlflow.entities import Run
@@ -15,10 +16,16 @@ def find_sweep(store: Store, reference: str) -> Run:
     """By run id, or `latest`."""
     if reference != "latest":
         return _find(store, reference, "sweep")
-    sweeps = store.search("tags.`gradlab.role` = 'sweep'", limit=1)
-    if not sweeps:
+    if (sweep := latest_sweep(store)) is None:
         raise UserError("There is no sweep here yet. Run one: gradlab train experiment=models")
-    return check_format(sweeps[0])
+    return check_format(sweep)
+
+
+def latest_sweep(store: Store) -> Run | None:
+    """The one last started or resumed, and in a shared store one's own before anyone else's."""
+    sweeps = store.search("tags.`gradlab.role` = 'sweep'", 200, "tags.`gradlab.opened` DESC")
+    own = (sweep for sweep in sweeps if sweep.data.tags["mlflow.user"] == getpass.getuser())
+    return next(own, sweeps[0] if sweeps else None)
 
 
 def trials_of(store: Store, sweep_id: str) -> list[LoggedTrial]:
@@ -33,13 +40,16 @@ def find_trial(store: Store, reference: str) -> LoggedTrial:
         reference = _recommended(store)
     elif reference.startswith("models:/"):
         reference = _registered(store, reference)
-    return LoggedTrial(store, _find(store, reference, "trial"))
+    trial = LoggedTrial(store, _find(store, reference, "trial"))
+    if not trial.is_whole:
+        raise UserError(f"Run {trial.id[:8]} is incomplete: its logging was cut short.")
+    return trial
 
 
 def find_trial_with_model(store: Store, reference: str) -> LoggedTrial:
     trial = find_trial(store, reference)
-    if not trial.has_model:
-        raise UserError(f"Run {trial.id} has no model, as it {trial.outcome}. {trial.message}")
+    if not trial.is_scored or "gradlab.unstored" in trial.tags:
+        raise UserError(f"Run {trial.id[:8]} has no model. {trial.message}")
     return trial
 
 

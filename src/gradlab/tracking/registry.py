@@ -3,7 +3,7 @@
 from mlflow.exceptions import MlflowException
 
 from gradlab.config.commands import Register
-from gradlab.config.schema import lower_is_better
+from gradlab.config.objective import Objective
 from gradlab.errors import UserError, suggestion
 from gradlab.tracking.store import plain_errors
 from gradlab.tracking.trials import LoggedTrial
@@ -48,8 +48,8 @@ def _check_beats_baseline(trial: LoggedTrial) -> None:
             f"Not registered: no validation rows show that it beats the mean. {way_out}"
         )
     score, baseline = trial.metrics[objective], trial.metrics[f"baseline_{objective}"]
-    gain = baseline - score if lower_is_better(objective) else score - baseline
-    if gain <= 1e-9 * abs(baseline):  # rounding is no gain
+    goal = Objective(objective)
+    if goal.badness(baseline) - goal.badness(score) <= goal.resolution(baseline):
         raise UserError(
             f"Not registered: its {objective} of {score:.6g} does not beat the mean baseline's"
             f" {baseline:.6g}. {way_out}"

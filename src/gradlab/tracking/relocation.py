@@ -2,9 +2,10 @@
 
 import sqlite3
 from contextlib import closing
+from itertools import product
 from pathlib import Path
 
-_FOLDER = "gradlab-artifacts"
+_LAST_SEEN = "gradlab.store_folder"  # a tag of the default experiment, which cannot be deleted
 _PATH_COLUMNS = (
     ("experiments", "artifact_location"),
     ("runs", "artifact_uri"),
@@ -15,22 +16,26 @@ _PATH_COLUMNS = (
 
 
 def artifact_root(database: Path) -> str:
-    return (database.parent / _FOLDER).as_uri()
+    return (database.parent / "artifacts").as_uri()
 
 
 def follow_move(database: Path) -> None:
-    """Point every path under a former artifact root at the one now beside the database."""
-    here = artifact_root(database)
+    """Point every path under the store's former folder at the folder that it is in now."""
+    here = database.parent
     with closing(sqlite3.connect(database, timeout=60)) as connection, connection:
-        former_roots = connection.execute(
-            "SELECT DISTINCT artifact_location FROM experiments"
-            " WHERE artifact_location GLOB ? AND artifact_location != ?",
-            (f"file:*/{_FOLDER}", here),
-        ).fetchall()
-        for (former,) in former_roots:
-            for table, column in _PATH_COLUMNS:
+        noted = connection.execute(
+            "SELECT value FROM experiment_tags WHERE experiment_id = 0 AND key = ?", [_LAST_SEEN]
+        ).fetchone()
+        if noted == (str(here),):
+            return
+        connection.execute(
+            "REPLACE INTO experiment_tags (experiment_id, key, value) VALUES (0, ?, ?)",
+            [_LAST_SEEN, str(here)],
+        )
+        if noted:
+            for spelling, (table, column) in product((Path.as_uri, str), _PATH_COLUMNS):
                 connection.execute(
                     f"UPDATE {table} SET {column} = :here || substr({column}, length(:former) + 1)"
                     f" WHERE substr({column}, 1, length(:former)) = :former",
-                    {"here": here, "former": former},
+                    {"here": f"{spelling(here)}/", "former": f"{spelling(Path(noted[0]))}/"},
                 )

@@ -12,6 +12,7 @@ import psutil
 
 from gradlab.errors import UserError
 from gradlab.paths import SCRATCH
+from gradlab.tracking.lookup import latest_sweep
 from gradlab.tracking.store import Store, open_store
 from gradlab.tracking.views import links
 
@@ -21,8 +22,8 @@ LOG = SCRATCH / "ui.log"
 
 def serve(port: int) -> None:
     store = open_store()
-    latest = store.search("tags.`gradlab.role` = 'sweep'", limit=1) or store.search("", limit=1)
-    where = links(store, latest[0], port) if latest else f"No runs yet: http://{HOST}:{port}"
+    latest = latest_sweep(store) or next(iter(store.search("", limit=1)), None)
+    where = links(store, latest, port) if latest else f"No runs yet: http://{HOST}:{port}"
     if store.server:
         print(f"The tracking server has the UI.\n{where if latest else store.server}")
         return

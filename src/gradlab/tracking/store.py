@@ -29,7 +29,7 @@ def plain_errors() -> Iterator[None]:
     """A decorator for work on the store, whose failures are about the store and not the code."""
     try:
         yield
-    except (MlflowException, SQLAlchemyError, sqlite3.Error) as error:
+    except (MlflowException, SQLAlchemyError, sqlite3.Error, ImportError) as error:
         raise UserError(f"MLflow: {str(error).strip().splitlines()[0]}") from error
 
 
@@ -63,10 +63,12 @@ class Store:
         return experiment.experiment_id
 
     @plain_errors()
-    def search(self, query: str, limit: int = 50_000) -> list[Run]:
-        """The matching runs of all experiments, newest first."""
+    def search(self, query: str, limit: int = 50_000, order: str = "start_time DESC") -> list[Run]:
+        """The matching runs of all experiments."""
         experiments = [found.experiment_id for found in self.client.search_experiments()]
-        return list(self.client.search_runs(experiments, query, max_results=limit))
+        return list(
+            self.client.search_runs(experiments, query, max_results=limit, order_by=[order])
+        )
 
     @plain_errors()
     def write_files(self, run: Run, files: Mapping[str, bytes]) -> None:

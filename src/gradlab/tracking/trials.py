@@ -80,16 +80,20 @@ class LoggedTrial:
         return self.run.data.metrics
 
     @property
+    def is_whole(self) -> bool:
+        """False while it is being logged, and if that was cut short."""
+        return self.run.info.status == "FINISHED" or self.tags.get("gradlab.outcome") == "failed"
+
+    @property
     def outcome(self) -> str:
-        """`failed` also for a run whose logging was cut short."""
-        return self.tags["gradlab.outcome"] if self.run.info.status == "FINISHED" else "failed"
+        return self.tags["gradlab.outcome"]
 
     @property
     def message(self) -> str:
         return self.tags.get("gradlab.message", "")
 
     @property
-    def has_model(self) -> bool:
+    def is_scored(self) -> bool:
         return self.outcome not in ("failed", "diverged")
 
     def settings(self) -> dict[str, Any]:
@@ -117,7 +121,7 @@ class LoggedTrial:
         return {key: (steps.astype(int), values) for key, (steps, values) in curves.items()}
 
     def errors(self) -> ErrorSums | None:
-        if not (self.has_model and "val_rows" in self.metrics):
+        if not (self.is_scored and "val_rows" in self.metrics):
             return None
         return ErrorSums.from_arrays(self._arrays("validation_errors.npz"))
 

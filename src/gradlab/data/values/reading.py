@@ -1,6 +1,6 @@
 """Turning batches of raw values into typed columns, without holding the raw text."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from gradlab.data.values.columns import Column, Habits, kind_of, settled
 from gradlab.errors import UserError
 
 # Numbers and dates are NumPy arrays, categories are Categoricals, keys and text are Arrow arrays.
-Values = np.ndarray | pd.Categorical | pa.ChunkedArray
+Values: TypeAlias = np.ndarray | pd.Categorical | pa.ChunkedArray
 
 _ENOUGH_TO_TELL = 100  # values, before a column's kind is decided
 

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from gradlab.reports.style import counted
+from gradlab.config.objective import Objective
+from gradlab.data.names import counted
 from gradlab.reports.verdict import as_number, numeric_order, score_text, short_name
 from gradlab.sweeps.verdict.bootstrap import FEWEST_UNITS, Bootstrap, standard_errors
 from gradlab.sweeps.verdict.candidates import Candidate, Trial
-from gradlab.sweeps.verdict.objective import Objective
 from gradlab.sweeps.verdict.ranking import Ranking
 
 RATE = "model.learning_rate"

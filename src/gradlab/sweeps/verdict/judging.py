@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from gradlab.reports.style import counted
+from gradlab.config.objective import Objective
+from gradlab.data.names import counted
 from gradlab.reports.verdict import Entry, Score, Standing, Verdict, as_number, rounded, score_text
 from gradlab.sweeps.verdict.bootstrap import RESAMPLES
 from gradlab.sweeps.verdict.candidates import REPLICATE_KEYS, Candidate, Trial, gather
 from gradlab.sweeps.verdict.findings import findings
-from gradlab.sweeps.verdict.objective import Objective
 from gradlab.sweeps.verdict.ranking import Ranking, rank
 
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gradlab.config.objective import Objective
 from gradlab.reports.verdict import Gap
 from gradlab.sweeps.verdict.bootstrap import Bootstrap, standard_errors
 from gradlab.sweeps.verdict.candidates import Candidate
-from gradlab.sweeps.verdict.objective import Objective
 
 
 @dataclass

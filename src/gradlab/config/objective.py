@@ -8,6 +8,7 @@ OBJECTIVES = [
     f"val_{scale}{measure}"
     for scale in ("", "log_")
     for measure in ("mse", "rmse", "mae", "r2", "accuracy")
+    if (scale, measure) != ("log_", "accuracy")
 ]
 # Scores closer than this share of their size differ only by rounding or a solver's tolerance.
 RESOLUTION = 1e-7
@@ -16,6 +17,7 @@ RESOLUTION = 1e-7
 @dataclass(frozen=True)
 class Objective:
     name: str
+    has_log_target: bool = True
 
     def __post_init__(self) -> None:
         if self.name not in OBJECTIVES:
@@ -23,6 +25,8 @@ class Objective:
                 f"Trials are ranked on a validation score, and '{self.name}' is not one. "
                 + suggestion(self.name, OBJECTIVES)
             )
+        if self.in_log_units and not self.has_log_target:
+            raise UserError(f"objective={self.name} needs dataset.log_target=true in every trial.")
 
     @property
     def measure(self) -> str:

@@ -39,7 +39,7 @@ def houses(n_rows=400, seed=0):
             "town": random.choice(["Aachen", "Bonn", "Köln"], n_rows),
             "sold": pd.Timestamp("2020-01-01")
             + pd.to_timedelta(random.integers(0, 999, n_rows), "D"),
-            "street": [f"street {number}" for number in random.integers(0, 40, n_rows)],
+            "estate": [f"estate {number}" for number in random.integers(0, 40, n_rows)],
         }
     )
     price = 2 * frame.area + 9 * frame.rooms + 60 * (frame.town == "Köln") * (frame.area > 100)
@@ -68,7 +68,7 @@ class Project:
         """In this process, which spares the imports; so with one worker."""
         arguments = [*map(str, arguments), *(["workers=1"] if arguments[0] == "train" else [])]
         out, err, code = io.StringIO(), io.StringIO(), 0
-        on_terminate = signal.getsignal(signal.SIGTERM)
+        handlers = {stop: signal.getsignal(stop) for stop in (signal.SIGINT, signal.SIGTERM)}
         cache._latest.clear()  # as in a new process
         with (
             contextlib.chdir(self.folder),
@@ -80,7 +80,8 @@ class Project:
                 cli.main()
             except SystemExit as exit:
                 code = exit.code
-        signal.signal(signal.SIGTERM, on_terminate)
+        for stop, handler in handlers.items():
+            signal.signal(stop, handler)
         if isinstance(code, str):
             print(code, file=err)
         return _checked(Outcome(int(bool(code)), out.getvalue(), err.getvalue()), check)

@@ -18,13 +18,14 @@ log_target: false     # model log(1 + target)
 features: null        # the columns to learn from (null: all but row ids, free text and secrets)
 drop: []              # columns to leave out
 categories: []        # columns of codes that only look like numbers
+blanks: []            # further words that stand for no value, such as TBD
 money: []             # columns that must be amounts, such as $1,234.50
 
 # Rows
 cleaning: {}          # named rules that drop rows, as in transactions.yaml
 outliers:             # drops training rows only, by bounds that come from training rows
   columns: []         # the columns to look at
-  sigmas: null        # how many standard deviations from the mean is too far (null: off)
+  sigmas: 3           # how many standard deviations from the mean is too far (null: off)
 
 # For files that can be read in more than one way (null: work it out, or stop and ask)
 day_first: null       # true if 01/02/2024 is the first of February

@@ -36,6 +36,13 @@ def main() -> None:
         print(USAGE.format(commands="\n".join(lines)))
     elif command in COMMANDS:
         del sys.argv[1]
-        runpy.run_path(str(PIPELINES / f"{command}.py"), run_name="__main__")
+        try:
+            runpy.run_path(str(PIPELINES / f"{command}.py"), run_name="__main__")
+        except KeyboardInterrupt:  # while it was still starting
+            sys.exit(130)
+    elif command == "--version":
+        from importlib.metadata import version
+
+        print(f"gradlab {version('gradlab')}")
     else:
         sys.exit(f"error: There is no command '{command}'. {suggestion(command, COMMANDS)}")

@@ -2,9 +2,11 @@
 
 import atexit
 import gc
+import logging
 import os
 import signal
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import chdir, contextmanager
 from pathlib import Path
@@ -23,9 +25,15 @@ from gradlab.paths import CONF, USER_CONF
 
 T = TypeVar("T")
 
+_interrupted = threading.Event()
+
 
 def run_command(config_name: str, schema: type[T], command: Callable[[T], None]) -> None:
     """Call `command` with the checked settings of conf/<config_name>.yaml."""
+    if {"-h", "--help"} & set(sys.argv):  # the file explains each key, where Hydra lists values
+        lines = (CONF / f"{config_name}.yaml").read_text(encoding="utf-8").splitlines()
+        print(f"usage: {lines[0].removeprefix('# ')}", *lines[2:], sep="\n")
+        return
     root = Path.cwd()
 
     def task(config: DictConfig) -> None:
@@ -41,9 +49,10 @@ def run_hydra(config_name: str, task: Callable[[DictConfig], Any]) -> None:
     # threshold, looking for it takes a sixth of a short run.
     gc.set_threshold(500_000)
     atexit.register(gc.freeze)  # and the interpreter looks once more on its way out
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for stop in signal.SIGINT, signal.SIGTERM:
+        signal.signal(stop, _interrupt)
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises, rather than printing its own way
-    sys.argv[1:] = for_hydra(sys.argv[1:])
+    sys.argv[:] = [f"gradlab {Path(sys.argv[0]).stem}", *for_hydra(sys.argv[1:])]
     first = USER_CONF.resolve() if USER_CONF.is_dir() else CONF  # the user's own files win
     if not first.samefile(CONF):
         sys.argv.insert(1, f"--config-dir={CONF}")
@@ -55,18 +64,31 @@ def calm_exit() -> Iterator[None]:
     """Needed inside a task too, since Hydra adds a line of its own to any exception from one."""
     try:
         yield
-    except UserError as error:
-        _fail(str(error))
-    except (HydraException, OmegaConfBaseException) as error:
-        _fail(explain(error))
-    except OSError as error:
-        _fail(f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}.")
-    except MemoryError:
-        _fail("Out of memory. Use fewer rows (dataset.max_rows) or fewer columns.")
-    except KeyboardInterrupt:
-        print("\nInterrupted.", file=sys.stderr)
-        sys.exit(130)
+    except BaseException as error:
+        # An interrupt that lands inside an import or a library may surface as any other error.
+        if _interrupted.is_set() and not isinstance(error, SystemExit):
+            print("\nInterrupted.", file=sys.stderr)
+            sys.exit(130)
+        if message := _describe(error):
+            sys.exit(f"error: {without_passwords(message)}")
+        raise
 
 
-def _fail(message: str) -> NoReturn:
-    sys.exit(f"error: {without_passwords(message)}")
+def _describe(error: BaseException) -> str | None:
+    """None for a fault in gradlab itself, whose traceback is wanted."""
+    match error:
+        case UserError():
+            return str(error)
+        case HydraException() | OmegaConfBaseException():
+            return explain(error)
+        case OSError():
+            return f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}."
+        case MemoryError():
+            return "Out of memory. Use fewer rows (dataset.max_rows) or fewer columns."
+    return None
+
+
+def _interrupt(*_: object) -> NoReturn:
+    _interrupted.set()
+    logging.disable()  # libraries log the tracebacks of their own clean-up
+    raise KeyboardInterrupt

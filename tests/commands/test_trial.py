@@ -68,10 +68,10 @@ def test_cards_and_addresses_never_reach_mlflow(project):
 
 
 def test_awkward_names_need_no_quoting(project):
-    names = {"price": "Price ($), net", "area": "2024", "town": "größe [m²]", "street": "${x}"}
+    names = {"price": "Price ($), net", "area": "2024", "town": "größe [m²]", "estate": "${x}"}
     houses().rename(columns=names).to_csv(project.folder / "größe (1).csv", index=False)
 
-    plain = project.train(*HOUSES, "dataset.features=[area,town,street]", "model=normal_equation")
+    plain = project.train(*HOUSES, "dataset.features=[area,town,estate]", "model=normal_equation")
     awkward = project.train(
         "dataset=table",
         "dataset.path=größe (1).csv",
@@ -130,7 +130,7 @@ def test_a_leak_is_named(project, public_data):
 @pytest.mark.parametrize(
     "split",
     [
-        "split=group split.column=street",
+        "split=group split.column=estate",
         "split=time split.column=sold",
         "split=kfold split.folds=2",
     ],
@@ -156,3 +156,23 @@ def test_diabetes_is_not_called_generated(project):
     run = project.train("dataset=diabetes", "model=normal_equation")
     assert run.data.tags["gradlab.generated"] == "false"
     assert 0.45 < run.data.metrics["train_r2"] < 0.6
+
+
+def test_clock_times_codes_and_words_for_blanks(project):
+    rows = houses().assign(hour=np.arange(400) % 48 / 2, zip=np.arange(400) % 7)
+    rows.loc[:2, "price"] = np.nan
+    rows.to_csv(project.folder / "houses.csv", index=False)
+    clock = pd.Timestamp(0) + pd.to_timedelta(rows.hour, "h")
+    typed = rows.assign(hour=clock.dt.strftime("%I:%M %p"))
+    typed.to_csv(project.folder / "typed.csv", index=False, na_rep="TBD")
+    settings = *HOUSES, "model=normal_equation"
+
+    plain = project.train(*settings)
+    assert "quantities: zip" in plain.data.tags["mlflow.note.content"]
+    assert "dataset.blanks" in project.refusal("train", *settings, "dataset.path=typed.csv")
+    run = project.train(*settings, "dataset.path=typed.csv", "dataset.blanks=TBD")
+    assert scores(run) == scores(plain)
+
+    typed.assign(price="open").to_csv(project.folder / "new.csv", index=False, na_rep="TBD")
+    out = project.run("predict", f"run={run.info.run_id}", "input=new.csv", "output=out.csv").out
+    assert "Wrote 400 rows" in out

@@ -36,6 +36,8 @@ def test_commands_at_once_and_then_the_printed_links(tmp_path, page):
         page.goto(curves)
         chart = page.get_by_test_id("experiment-view-compare-runs-card").first
         expect(chart).to_contain_text("val_loss", timeout=PATIENCE)
-        expect(chart.locator(".scatterlayer .trace")).to_have_count(3, timeout=PATIENCE)
+        expect(chart.locator(".scatterlayer .js-line").first).to_be_attached(timeout=PATIENCE)
+        lines = chart.locator(".scatterlayer .js-line")
+        assert len(set(lines.evaluate_all("all => all.map(line => line.getAttribute('d'))"))) == 3
 
         assert f"port {port}" in project.refusal("ui", f"port={port}")

@@ -31,6 +31,8 @@ def project(new_project):
         ("train seed=abc", "seed must be a whole number, not abc."),
         ("train objective=test_rmse", "validation score, and 'test_rmse' is not"),
         (f"train {TABLE} objective=val_log_rmse", "needs dataset.log_target=true"),
+        ("train max_depth=2", "Did you mean 'model.max_depth'?"),
+        ("train dataset.path=houses.csv", "add dataset=table"),
         ("train model=null", "model cannot be null"),
         ("train model=sgd preprocessing=native", "cannot have preprocessing=native"),
         (f"train -m {TABLE} dataset.drop=[area],[twon]", "Did you mean 'town'?"),

@@ -54,9 +54,9 @@ def test_identical_rows_stay_on_one_side(table_of):
 
 
 def test_groups_stay_on_one_side(table_of):
-    spec = SplitSpec(name="group", val=0.2, test=0.2, column="street")
+    spec = SplitSpec(name="group", val=0.2, test=0.2, column="estate")
     rows = rows_of(table_of(houses(), spec.columns), spec)
-    assert sum(houses().street[at].nunique() for at in rows.values()) == 40
+    assert sum(houses().estate[at].nunique() for at in rows.values()) == 40
 
 
 def test_a_time_split_never_looks_ahead(table_of):

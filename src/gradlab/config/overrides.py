@@ -17,7 +17,7 @@ _TEXTS = {
 }
 _LISTS_OF_TEXTS = {
     *("dataset.features", "dataset.drop", "dataset.categories", "dataset.money"),
-    *("dataset.outliers.columns", "runs"),
+    *("dataset.outliers.columns", "dataset.blanks", "runs"),
 }
 
 

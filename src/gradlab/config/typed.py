@@ -37,6 +37,10 @@ def typed(settings: dict[str, Any], schema: type[T]) -> T:
     except msgspec.ValidationError as error:
         problem, _, where = str(error).partition(" - at `$")
         path = re.findall(r"\w+|\[\.\.\.\]", where)
+        # A misspelt key is the cause, where the real one is left unset as well.
+        known = getattr(schema, "__struct_encode_fields__", ())
+        if unknown := [key for key in settings if key not in known]:
+            problem, path = f"Object contains unknown field `{unknown[0]}`", []
         raise UserError(_describe(problem, path, settings, schema)) from None
 
 
@@ -47,6 +51,10 @@ def _describe(problem: str, path: list[str], settings: dict[str, Any], schema: t
         if field[1] == "missing required":
             return f"{prefix}{field[2]} must be set."
         valid = [member.name for member in _type_at(schema, path).fields]
+        for group in () if path else ("model", "dataset", "split"):
+            inner = settings.get(group, {})
+            if field[2] in inner or field[2] in inner.get("params", ()):
+                return f"There is no setting '{field[2]}'. Did you mean '{group}.{field[2]}'?"
         return f"There is no setting '{prefix}{field[2]}'. {suggestion(field[2], valid)}"
     if choice := re.fullmatch(r"Invalid enum value '?(.*?)'?", problem):
         valid = _type_at(schema, path).values

@@ -1,16 +1,21 @@
 """From the joined columns to the features that a model sees."""
 
+import re
 from collections import defaultdict
 
+import numpy as np
 import pandas as pd
 
 from gradlab.data.loading import Columns
+from gradlab.data.names import words
 from gradlab.data.plan import Field, Plan
 from gradlab.data.recipe import Feature
 from gradlab.data.selection import reason_to_leave_out
 from gradlab.data.values.dates import CALENDAR
 from gradlab.data.values.reading import Values
 from gradlab.errors import UserError
+
+_CODE = re.compile(r"\b(id|code|zip|zipcode|postcode|plz|mcc|sku)$")
 
 
 def make_features(
@@ -54,6 +59,19 @@ def doubts_about(name: str, values: Values, odd_word: str | None) -> list[str]:
         if len(alike := labels[folded.isin(folded[folded.duplicated()][:1])]):
             notes.append(f"'{name}' has both {alike[0]!r} and {alike[1]!r}, as two categories.")
     return notes
+
+
+def codes_among(features: dict[Feature, Values]) -> list[str]:
+    """A note on whole numbers whose names suggest that their size means nothing."""
+    names = [
+        feature.name
+        for feature, values in features.items()
+        if values.dtype.kind in "if"
+        and _CODE.search(words(feature.name))
+        and not np.any(np.asarray(values)[:1000] % 1 > 0)
+    ]
+    advice = "If they are codes, list them in dataset.categories."
+    return [f"Read as quantities: {_listed(names)}. {advice}"] if names else []
 
 
 def _unsound(columns: Columns, own_rows: int, plan: Plan) -> dict[Field, str]:

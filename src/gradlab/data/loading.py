@@ -115,8 +115,11 @@ def _load(
 
 
 def _advice(declared: Kind | None, is_target: bool) -> str:
+    blank = "Correct it, or list it in dataset.blanks"
     if is_target:
-        return "The target must be numeric: gradlab does regression, and cannot predict text."
-    if declared:
-        return "Correct it or leave it blank."
-    return "Correct it, leave it blank, or list the column in dataset.categories or dataset.drop."
+        return f"The target must be numeric, as gradlab does regression. {blank}."
+    return (
+        f"{blank}."
+        if declared
+        else f"{blank}, or the column in dataset.categories or dataset.drop."
+    )

@@ -19,6 +19,7 @@ from gradlab.data.values import cells
 from gradlab.data.values.categories import encoded, parse_categories
 from gradlab.data.values.columns import Column, habits_of
 from gradlab.data.values.dates import calendar_feature
+from gradlab.data.values.numbers import numbers_only
 from gradlab.data.values.reading import ColumnReader, Values
 from gradlab.errors import UserError, suggestion
 
@@ -52,6 +53,7 @@ class Steps(Struct, frozen=True, kw_only=True):
     unnamed_width: int | None = None  # how many columns the file had, if it had no header
     encoding: str | None = None
     sheet: str | None = None
+    blanks: tuple[str, ...] = ()
 
 
 @dataclass
@@ -109,7 +111,7 @@ class Recipe:
         steps = self.steps
         trained = [*steps.columns, *steps.keys.values(), *filter(None, [steps.target])]
         readers: dict[Column, ColumnReader] = {}
-        habits = None
+        options, habits = FileOptions(blanks=list(steps.blanks)), None
 
         def read(batch: Batch) -> tuple[pd.DataFrame, np.ndarray | None]:
             nonlocal habits
@@ -118,10 +120,11 @@ class Recipe:
                 habits = habits_of({n: batch[n] for n in figures if n in batch}, delimiter)
                 for before, now in zip(trained, adapted(trained, habits.decimal), strict=True):
                     if before.name in batch:
-                        readers[before] = ColumnReader(now, source, FileOptions())
+                        readers[before] = ColumnReader(now, source, options)
             values = {}
             for column, reader in readers.items():
-                reader.add(batch[column.name], habits)
+                raw = batch[column.name]
+                reader.add(numbers_only(raw) if column == steps.target else raw, habits)
                 values[column] = reader.take()
             target = np.asarray(values[steps.target]) if steps.target in values else None
             return pd.DataFrame(dict(self._features(values)), copy=False), target

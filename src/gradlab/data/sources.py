@@ -26,6 +26,11 @@ def lookup_files(spec: DatasetSpec) -> dict[str, Path]:
     main = main_files(spec)[0]
     given = Path(str(spec.path)).expanduser()
     folder = given if given.is_dir() else main.parent
+    files = [folder / join.file for join in spec.joins.values() if join]
+    if files and given.is_file() and not any(file.exists() for file in files):
+        raise UserError(
+            f"dataset={spec.name} needs {files[0]} too. For one file, add dataset=table."
+        )
     return {name: existing(folder / join.file) for name, join in spec.joins.items() if join}
 
 

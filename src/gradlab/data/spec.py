@@ -50,6 +50,7 @@ class FileOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
     skip_rows: Annotated[int, Meta(ge=0)] | None = None
     encoding: str | None = None
     sheet: str | int | None = None
+    blanks: list[str] = field(default_factory=list)
 
 
 class DatasetSpec(FileOptions, frozen=True, kw_only=True, forbid_unknown_fields=True):

@@ -14,7 +14,7 @@ def trial_text(
     run_id: str, name: str, outcome: str, metrics: Mapping[str, float], notes: Sequence[str]
 ) -> str:
     headline = f"{name} (run {run_id[:8]})"
-    if "steps" in metrics:
+    if metrics.get("steps", 0) > 1:
         steps, best = int(metrics["steps"]), int(metrics["best_step"])
         headline += f" {_OUTCOMES[outcome]} after {steps:,} steps"
         headline += f", keeping step {best:,}" if best != steps else ""
@@ -31,4 +31,8 @@ def trial_text(
 def _number(value: float | None) -> str:
     if value is None:
         return f"{'-':>12}"
-    return f"{value:>12.4f}" if abs(value) < 1e3 and not 0 < value < 1e-3 else f" {value:>11.5g}"
+    size = abs(value)
+    style = (
+        ",.0f" if 1e4 <= size < 1e8 else "z.4f" if size < 1e4 and not 0 < value < 1e-3 else ".4g"
+    )
+    return format(value, style).rjust(12)

@@ -21,7 +21,7 @@ def explain_row(model: Model, rows: Path, number: int) -> str:
         table = _by_feature(estimator, encoded, model.encoder.output_names)
     else:
         raise UserError("Only gradlab's trees and linear models can explain a prediction.")
-    values = ", ".join(f"{name} = {features[name].iloc[0]}" for name in features)
+    values = ", ".join(f"{name} = {_cell(features[name].iloc[0])}" for name in features)
     inverse = " (exp of the last running value, minus 1)" if model.log_target else ""
     prediction = model.predict_features(features)[0]
     return f"\nRow {number}: {values}\n\n{table}\n\nPrediction: {_number(prediction)}{inverse}"
@@ -46,6 +46,12 @@ def _by_feature(estimator: Any, encoded: Any, names: list[str]) -> str:
     table = pd.DataFrame(rows, columns=["feature", "encoded", "weight", "contribution"])
     table["running"] = table["contribution"].cumsum()
     return table.to_string(index=False, float_format=_number, na_rep="")
+
+
+def _cell(value: Any) -> str:
+    return (
+        "blank" if pd.isna(value) else f"{value:.10g}" if isinstance(value, float) else str(value)
+    )
 
 
 def _number(value: float) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from gradlab.data.features import doubts_about, feature_of, make_features
+from gradlab.data.features import codes_among, doubts_about, feature_of, make_features
 from gradlab.data.loading import Columns, Loaded, load_lookup, load_main
 from gradlab.data.names import counted, metric_key
 from gradlab.data.plan import Plan
@@ -45,9 +45,12 @@ def ingest(spec: DatasetSpec, keep: tuple[str, ...] = ()) -> Table:
     for feature, values in features.items():
         odd_words = (sides[feature.join] if feature.join else main).odd_words
         notes += doubts_about(feature.name, values, odd_words.get(feature.column))
+    notes += codes_among(features)
     record |= Record(
         metrics={"ingest/rows": len(index), "ingest/features": len(features)}, notes=notes
     )
+
+    record.tags["gradlab.subject"] = f"{plan.target.name} in {main.table.source}"
 
     frame = {feature.name: values for feature, values in features.items()}
     frame[plan.target.name] = np.asarray(columns[plan.target.origin], dtype=float)
@@ -147,6 +150,7 @@ def _recipe(features: list[Feature], plan: Plan, main: Loaded, sides: dict[str, 
         unnamed_width=None if table.named else len(table.names),
         encoding=table.encoding,
         sheet=table.sheet,
+        blanks=tuple(plan.spec.blanks),
     )
     return Recipe(steps, {name: sides[name].lookup(used[name]) for name in keys})
 

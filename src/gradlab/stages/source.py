@@ -38,7 +38,9 @@ def locate(dataset: DatasetSpec) -> Source:
         tags={"gradlab.data": digest(*hashes.values()), "gradlab.generated": str(invented).lower()}
     )
     if invented:
-        record.notes.append("The data is generated, not real. dataset.path=... reads real files.")
+        record.notes.append(
+            "The data is generated, not real. For a file of your own: dataset=table."
+        )
     return Source(spec, hashes, sum(file.stat().st_size for file in files), record)
 
 

@@ -31,7 +31,7 @@ def split(table: Table, spec: SplitSpec, outliers: Outliers, seed: int) -> Split
         raise UserError("Fewer than two rows are left for training.")
 
     record = Record(metrics={f"{name}_rows": len(at) for name, at in rows.items() if len(at)})
-    if outliers.sigmas:
+    if outliers.sigmas and outliers.columns:
         record.metrics["outliers_dropped"] = dealt_for_training - len(rows["train"])
     modelled = table.frame[[*table.features, table.target]]
     record.files["profile.csv"] = profile(modelled, rows)

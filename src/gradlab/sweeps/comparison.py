@@ -16,8 +16,8 @@ from gradlab.sweeps.conclusion import (
     where_to_look,
     with_notes,
 )
-from gradlab.tracking.lookup import find_sweep, find_trial, trials_of
-from gradlab.tracking.store import open_store
+from gradlab.tracking.lookup import find_sweep, find_trial, latest_sweep, trials_of
+from gradlab.tracking.store import Store, open_store
 from gradlab.tracking.trials import LoggedTrial
 
 
@@ -42,15 +42,23 @@ def compare(request: Compare) -> None:
         notes.append("This sweep has not finished, so some of its trials are missing.")
     print(with_notes(verdict_text(verdict), notes))
 
+    if verdict.recommended_run_id and verdict.recommended_run_id != _best(store):
+        print(f"\nTo use this recommendation, set run={verdict.recommended_run_id[:8]}.")
     if request.output:
         folder = Path(request.output).expanduser()
         folder.mkdir(parents=True, exist_ok=True)
         title = sweep.info.run_name if sweep else f"{len(trials)} runs"
-        for name, content in report_files(verdict, title, notes).items():
+        for name, content in report_files(verdict, title, trials).items():
             (folder / name).write_bytes(content)
         print(f"\nReport: {folder / 'report.html'}")
     elif sweep and is_concluded:
         print(where_to_look(store, sweep))
+
+
+def _best(store: Store) -> str | None:
+    """What `run=best` stands for, which comparing never changes."""
+    sweep = latest_sweep(store)
+    return sweep.data.tags.get("gradlab.recommended") if sweep else None
 
 
 def _objective(request: Compare, trials: Sequence[LoggedTrial]) -> str:

@@ -14,9 +14,6 @@ from gradlab.tracking.store import Run, Store, local_folder
 from gradlab.tracking.trials import LoggedTrial
 from gradlab.tracking.views import how_to_open, save_view
 
-# The param that shows the choice made in each config group.
-_PARAM_OF_GROUP = {name: f"{name}.name" for name in ("dataset", "preprocessing", "split", "model")}
-
 
 def conclude(store: Store, sweep: Run, trials: Sequence[LoggedTrial]) -> None:
     objective = common_objective(trials)
@@ -29,11 +26,11 @@ def conclude(store: Store, sweep: Run, trials: Sequence[LoggedTrial]) -> None:
         "gradlab.recommended": verdict.recommended_run_id or "",
     }
     record = Record(tags=tags, notes=notes + verdict.findings)
-    record.files = report_files(verdict, sweep.info.run_name, notes)
+    record.files = report_files(verdict, sweep.info.run_name, trials)
     write_record(store, sweep, record)
     sweep.data.tags.update(tags)
-    columns = [_PARAM_OF_GROUP.get(key, key) for key in verdict.varied]
-    save_view(store, sweep, columns, objective, not verdict.higher_is_better)
+    # On a linear axis, one diverging curve would flatten all the others.
+    save_view(store, sweep, verdict, log_scale=any(one.outcome == "diverged" for one in trials))
     print(where_to_look(store, sweep))
 
 
@@ -81,9 +78,11 @@ def with_notes(text: str, notes: Sequence[str]) -> str:
     return "".join(f"Note: {note}\n" for note in notes) + ("\n" if notes else "") + text.rstrip()
 
 
-def report_files(verdict: Verdict, title: str, notes: list[str]) -> dict[str, bytes]:
+def report_files(verdict: Verdict, name: str, trials: Sequence[LoggedTrial]) -> dict[str, bytes]:
+    subjects = {trial.tags["gradlab.subject"] for trial in trials if trial.is_scored}
+    title = f"{name}: {subjects.pop()}" if len(subjects) == 1 else name
     return {
-        "report.html": verdict_html(verdict, title, notes).encode(),
+        "report.html": verdict_html(verdict, title, notes_of(trials)).encode(),
         "leaderboard.csv": verdict_csv(verdict).encode(),
     }
 

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
-from multiprocessing import forkserver
+from multiprocessing import forkserver, resource_tracker
 
 import cloudpickle
 
@@ -22,7 +22,11 @@ def start_importing() -> None:
     # numba takes named semaphores. Python frees those of a worker that was killed, but warns.
     sys.warnoptions.append("ignore:resource_tracker")
     _CONTEXT.set_forkserver_preload(["gradlab.sweeps.preload"])
+    resource_tracker.ensure_running()  # first, because it undoes the mask below
+    # Ctrl-C is this process's to handle. The server and its workers inherit the mask.
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
     forkserver.ensure_running()
+    signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
 
 def run_all(tasks: Sequence[Callable[[], None]], n_workers: int, n_threads: int) -> None:
@@ -60,7 +64,6 @@ def _set_up_worker(n_threads: int) -> None:
     import numba
     from threadpoolctl import threadpool_limits
 
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     threading.Thread(target=_die_with_parent, daemon=True).start()
     os.environ["OMP_NUM_THREADS"] = os.environ["POLARS_MAX_THREADS"] = str(n_threads)
     numba.set_num_threads(min(n_threads, numba.get_num_threads()))

@@ -33,9 +33,11 @@ def follow_move(database: Path) -> None:
             [_LAST_SEEN, str(here)],
         )
         if noted:
-            for spelling, (table, column) in product((Path.as_uri, str), _PATH_COLUMNS):
+            former = Path(noted[0])
+            spellings = (former.as_uri(), here.as_uri()), (str(former), str(here))
+            for (old, new), (table, column) in product(spellings, _PATH_COLUMNS):
                 connection.execute(
                     f"UPDATE {table} SET {column} = :here || substr({column}, length(:former) + 1)"
                     f" WHERE substr({column}, 1, length(:former)) = :former",
-                    {"here": f"{spelling(here)}/", "former": f"{spelling(Path(noted[0]))}/"},
+                    {"here": f"{new}/", "former": f"{old}/"},
                 )

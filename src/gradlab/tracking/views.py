@@ -7,6 +7,8 @@ import json
 
 from mlflow.entities import Run
 
+from gradlab.config.overrides import GROUPS
+from gradlab.reports.verdict import Verdict
 from gradlab.tracking.store import Store, plain_errors
 from gradlab.tracking.trials import PARENT
 
@@ -31,32 +33,33 @@ def how_to_open(store: Store, run: Run) -> str:
 
 
 @plain_errors()
-def save_view(store: Store, sweep: Run, params: list[str], objective: str, lowest: bool) -> None:
+def save_view(store: Store, sweep: Run, verdict: Verdict, log_scale: bool) -> None:
     """Store the sweep's view, in the UI's own format for shared views."""
-    sweep_id = sweep.info.run_id
+    sweep_id, objective = sweep.info.run_id, verdict.objective
+    params = [f"{key}.name" if key in GROUPS else key for key in verdict.varied]
     columns = [f"metrics.`{objective}`", *(f"params.`{key}`" for key in params)]
     charts = {"val_loss": "LINE", "train_loss": "LINE", objective: "BAR"}
     view = {
         "searchFilter": f"tags.`{PARENT}` = '{sweep_id}'",
         "runsHiddenMode": "SHOW_ALL",
         "orderByKey": f"metrics.`{objective}`",
-        "orderByAsc": lowest,
+        "orderByAsc": not verdict.higher_is_better,
         "selectedColumns": [*columns, "tags.`gradlab.outcome`"],
         "compareRunSections": [{"uuid": "sweep", "name": "Sweep", "display": True}],
-        "compareRunCharts": [_chart(metric, kind) for metric, kind in charts.items()],
+        "compareRunCharts": [_chart(metric, kind, log_scale) for metric, kind in charts.items()],
         "isAccordionReordered": True,  # or the sections that the UI adds would come first
     }
     tag = f"mlflow.sharedViewState.{sweep_id}"
     store.client.set_experiment_tag(sweep.info.experiment_id, tag, json.dumps(view))
 
 
-def _chart(metric: str, kind: str) -> dict[str, object]:
+def _chart(metric: str, kind: str, log_scale: bool) -> dict[str, object]:
     return {
         "uuid": metric,
         "type": kind,
         "metricKey": metric,
         "metricSectionId": "sweep",
         "xAxisKey": "step",
-        "scaleType": "log",  # a diverging curve would flatten all others
+        "scaleType": "log" if log_scale else "linear",
         "lineSmoothness": 0,
     }

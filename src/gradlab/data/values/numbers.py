@@ -1,4 +1,4 @@
-"""Numbers as people write them: 1.5, 1,5, $1,234.50, (12.00), 15%."""
+"""Numbers as people write them: 1.5, 1,5, $1,234.50, (12.00), 15%, 14:30."""
 
 from typing import Literal
 
@@ -6,11 +6,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gradlab.data.values import cells
 from gradlab.data.values.cells import (
     distinct,
     filled,
     first_bytes,
     is_numeric,
+    is_text,
     matches,
     quick_cast,
     refuse_strays,
@@ -22,6 +24,7 @@ from gradlab.data.values.cells import (
 Mark = Literal["point", "comma"]
 
 _CURRENCY = r"(?:(?:[A-Z]{0,2}\$|[€£¥₹₩₽₺]|USD|EUR|GBP|CHF) ?)"
+_CLOCK = r"[0-9]{1,2}:[0-5][0-9](?::[0-5][0-9](?:\.[0-9]+)?)?(?: ?[AaPp][Mm])?"
 _POINT_FOR_COMMA = bytes.maketrans(b",.", b".,")
 _STARTS_A_NUMBER = np.isin(np.arange(256), list(b"-+.0123456789"))
 
@@ -42,7 +45,7 @@ def number_pattern(mark: Mark) -> str:
     return rf"{signed}|{_CURRENCY}?\( ?{amount} ?\)"
 
 
-ANY_NUMBER = f"{number_pattern('point')}|{number_pattern('comma')}"
+ANY_NUMBER = f"{number_pattern('point')}|{number_pattern('comma')}|{_CLOCK}"
 
 
 def evident_mark(text: pa.Array) -> Mark | None:
@@ -93,6 +96,8 @@ def _dressed_numbers(text: pa.Array, mark: Mark) -> np.ndarray:
     text = trimmed(text)
     if (plain := _plain_numbers(text, mark)) is not None:
         return plain[rows]
+    if matches(text, _CLOCK)[filled(text)].all():
+        return np.array([_hours(time) if time else np.nan for time in text.to_pylist()])[rows]
     refuse_strays((filled(text) & ~matches(text, number_pattern(mark)))[rows])
     # A percentage becomes an exponent, since dividing by 100 would round differently.
     text = pc.replace_substring(text, "%", "e-2")
@@ -101,6 +106,22 @@ def _dressed_numbers(text: pa.Array, mark: Mark) -> np.ndarray:
     size = pc.binary_join_element_wise(without_separators(amount, mark), exponent, "")
     numbers = size.cast(pa.float64()).to_numpy(zero_copy_only=False)
     return np.where(matches(amount, ".*[-−(].*"), -numbers, numbers)[rows]
+
+
+def _hours(time: str) -> float:
+    """2:30 PM is 14.5."""
+    hours, *rest = map(float, time.rstrip(" AaPpMm").split(":"))
+    if time[-1] in "Mm":
+        hours = hours % 12 + 12 * (time[-2] in "Pp")
+    return hours + sum(part / 60**place for place, part in enumerate(rest, 1))
+
+
+def numbers_only(values: pa.Array) -> pa.Array:
+    """With blanks for words, such as the `TBD` of a target that is not known yet."""
+    if not is_text(values := cells.plain(values)) or quick_cast(values, pa.float64()) is not None:
+        return values
+    text, rows = distinct(values)
+    return pc.if_else(matches(trimmed(text), f"{ANY_NUMBER}|[-+.0-9eE]+")[rows], values, None)
 
 
 def narrowed(numbers: np.ndarray) -> np.ndarray:

@@ -33,7 +33,11 @@ class ColumnReader:
 
     def add(self, values: pa.Array, habits: Habits) -> None:
         self._habits = habits
-        self._held.append(values := cells.plain(values))
+        values = cells.plain(values)
+        if self._options.blanks and cells.is_text(values):
+            words = pa.array(self._options.blanks)
+            values = pc.if_else(pc.is_in(pc.utf8_trim_whitespace(values), words), None, values)
+        self._held.append(values)
         if self.column.kind is None:
             self._seen += _count_filled(values)
         if not self._doubtful and (self.column.kind or self._seen >= _ENOUGH_TO_TELL):

@@ -95,7 +95,7 @@ class BoosterPeer(RegressorMixin, BaseEstimator):
     def _require_library(self) -> None:
         if find_spec(self._module) is None:
             raise ImportError(
-                f"{self._module} is not installed. Run `pip install '.[boosters]'` "
+                f"{self._module} is not installed. Run `make setup` or `pip install '.[boosters]'` "
                 "in the gradlab checkout."
             )
 

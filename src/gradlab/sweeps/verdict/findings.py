@@ -49,6 +49,9 @@ def _baseline_not_beaten(ranking: Ranking, level: float) -> Iterator[str]:
     if ranking.lead_over_baseline(leader) <= 0:
         baseline = score_text(objective.name, leader.score(f"baseline_{objective.name}"))
         yield f"Nothing beats the mean baseline, whose {objective.name} is {baseline}."
+    elif mean := next((one for one in ranking.gaps if one.trials[0].model == "mean"), None):
+        if mean in ranking.tied:  # a paired interval, which says more than the one below
+            yield "Nothing clearly beats the mean baseline: it cannot be told from the leader."
     elif objective.measure in ("mse", "rmse", "r2") and leader.errors:
         bootstrap, r2 = Bootstrap(leader.errors), objective.like("val", "r2")
         if not bootstrap.has_enough_units:

@@ -153,7 +153,7 @@ def _why_chosen(choice: Candidate, rankings: Sequence[Ranking], level: float) ->
         others = "all others on the same rows" if len(rankings) > 1 else "all the others"
         return f"It is better than {others}, with {level * 100:g}% confidence."
     passed_over = any(other.mean("cost") < choice.mean("cost") for other in ranking.tied)
-    proviso = " Ties that score worse than the mean baseline are passed over." * passed_over
+    proviso = " Ties that do not beat the mean baseline are passed over." * passed_over
     if choice is leader:
         saving = "" if passed_over else ", at no lower cost"
         return f"It leads. {counted(n_tied, 'other')} cannot be told from it{saving}.{proviso}"

@@ -42,9 +42,9 @@ class Ranking:
         """The cheapest of the leader and its ties; at equal cost, the better score.
 
         A model with a few wild predictions has so wide an interval that it ties with anything,
-        so none is taken that scores worse than the mean baseline.
+        and on few rows so does the mean. So none is taken that fails to beat the mean baseline.
         """
-        sound = [other for other in self.tied if not self.lead_over_baseline(other) < 0]
+        sound = [other for other in self.tied if not self.lead_over_baseline(other) <= 0]
         return min([self.leader, *sound], key=lambda candidate: candidate.mean("cost", math.inf))
 
 

@@ -15,7 +15,7 @@ from gradlab.models.trees.categories import CategoryColumn, encode_category
 from gradlab.models.trees.edges import MAX_BINS, find_edges, sample_rows
 from gradlab.models.trees.machine import (
     aligned_zeros,
-    count_below,
+    count_reached,
     inlined,
     kernel,
     part,
@@ -56,9 +56,14 @@ class Binner:
 
     @cached_property
     def search(self) -> np.ndarray:
-        """Each feature's edges, padded to 16 groups of 16, and then the last of each group."""
+        """Each feature's least value of each bin from 1 up, and then every sixteenth of those.
+
+        A number's bin is how many of them it reaches. A NaN reaches none, and NaN is the padding.
+        """
         search = aligned_zeros(len(self.edges), _GROUP_ENDS + 16).view(np.float64)
-        search[:, :MAX_BINS], search[:, MAX_BINS] = self.edges, np.inf
+        with np.errstate(over="ignore", under="ignore"):
+            least = np.where(self.edges < np.inf, np.nextafter(self.edges, np.inf), np.nan)
+        search[:, 0], search[:, 1:_GROUP_ENDS] = -np.inf, least
         search[:, _GROUP_ENDS:] = search[:, 15:_GROUP_ENDS:16]
         return search
 
@@ -154,12 +159,12 @@ def bin_numbers(
 
 @inlined
 def _find_bins(values: np.ndarray, search: np.ndarray, bins: np.ndarray) -> None:
-    """Find the group of 16 edges, then the edge. As two loops, more searches overlap."""
+    """Find the group of 16 bins, then the bin. As two loops, more searches overlap."""
     for row in range(len(values)):
-        bins[row] = 16 * count_below(search, _GROUP_ENDS, values[row])
+        bins[row] = 16 * count_reached(search, _GROUP_ENDS, values[row])
     for row in range(len(values)):
-        value, passed = values[row], np.int64(bins[row])
-        bins[row] = (passed + count_below(search, passed, value) + 1) * (value == value)
+        passed = np.int64(bins[row])
+        bins[row] = passed + count_reached(search, passed, values[row])
 
 
 @kernel(NUMBERS, SEARCH, INTEGERS, BINS, types.int64)

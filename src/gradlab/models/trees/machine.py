@@ -142,8 +142,8 @@ def float_bits(_: Any, number: Any) -> Any:
 
 
 @intrinsic
-def count_below(_: Any, array: Any, start: Any, value: Any) -> Any:
-    """How many of the 16 float64s from `start` on are below the value, by one vector comparison."""
+def count_reached(_: Any, array: Any, start: Any, value: Any) -> Any:
+    """How many of the 16 float64s from `start` on are <= the value, by one vector comparison."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector = ir.VectorType(ir.DoubleType(), 16)
@@ -153,8 +153,8 @@ def count_below(_: Any, array: Any, start: Any, value: Any) -> Any:
         values = vector(None)
         for lane in range(16):
             values = builder.insert_element(values, arguments[2], cgutils.int32_t(lane))
-        below = builder.fcmp_ordered("<", builder.load(address, align=8), values)
-        flags = builder.zext(builder.bitcast(below, ir.IntType(16)), ir.IntType(64))
+        reached = builder.fcmp_ordered("<=", builder.load(address, align=8), values)
+        flags = builder.zext(builder.bitcast(reached, ir.IntType(16)), ir.IntType(64))
         return builder.ctpop(flags)
 
     return types.int64(array, types.intp, types.float64), generate

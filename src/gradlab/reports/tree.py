@@ -6,7 +6,8 @@ from typing import Protocol
 
 from matplotlib.figure import Figure
 
-from gradlab.reports.style import BLUE, INK, MUTED, ORANGE, blend, counted, shortened
+from gradlab.data.names import counted
+from gradlab.reports.style import BLUE, INK, MUTED, ORANGE, blend, shortened
 
 MOST_LEVELS = 6  # of questions; 64 boxes down the page are the most that can be read
 

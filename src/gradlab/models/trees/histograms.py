@@ -17,7 +17,7 @@ STRIDE = 264
 _CACHE_LINE = 64
 _ROWS_AHEAD = 64  # are on their way from memory while others are added
 # Short steps keep fetching and adding overlapped, but each one passes over the whole histogram.
-_SHORT_STEP, _LONG_STEP, _MANY_COLUMNS = 16, 256, 64
+_SHORT_STEP, _LONG_STEP, _MANY_COLUMNS = 16, 64, 64
 
 
 @inlined
@@ -43,13 +43,21 @@ def count_rows(
     """Add rows to a histogram, with `tallies` as scratch space; return their sum of squares."""
     scale, count_bits = rules.scale, rules.count_bits
     step = _LONG_STEP if len(by_column) > _MANY_COLUMNS else _SHORT_STEP
+    n_groups = max(by_row.shape[1] // 8, 1)
+    share = (step + n_groups - 1) // n_groups
+    _fetch(by_row, by_column, residuals, rows[:_ROWS_AHEAD])
     for start in range(0, len(rows), step):
-        for row in rows[start + _ROWS_AHEAD if start else 0 : start + step + _ROWS_AHEAD]:
-            _fetch(by_row, by_column, residuals, np.int64(row))
         some, theirs = rows[start : start + step], tallies[start:]
+        coming = rows[start + _ROWS_AHEAD : start + _ROWS_AHEAD + step]
         for at in range(len(some)):
             theirs[at] = (np.int64(np.rint(residuals[some[at]] * scale)) << count_bits) + 1
-        _add_rows(by_row, by_column, some, theirs, histogram)
+        done = 0
+        for group in range(n_groups):
+            # A few at a time: a flood of requests stalls the adding that should hide them.
+            _fetch(by_row, by_column, residuals, coming[group * share : (group + 1) * share])
+            if by_row.shape[1] >= 8:
+                done = _add_group(by_row, done, 8, some, theirs, histogram)
+        _add_last_columns(by_row, by_column, done, some, theirs, histogram)
     squares, per_unit = 0, 1 / rules.square_unit
     for at in range(len(rows) if rules.has_categories else 0):  # only their splits need it
         squares += int(sum_of(tallies[at], count_bits) ** 2 * per_unit)
@@ -57,32 +65,34 @@ def count_rows(
 
 
 @inlined
-def _fetch(by_row: np.ndarray, by_column: np.ndarray, residuals: np.ndarray, row: int) -> None:
+def _fetch(
+    by_row: np.ndarray, by_column: np.ndarray, residuals: np.ndarray, rows: np.ndarray
+) -> None:
     """A deep node's rows lie far apart, and waiting for each in turn would be most of the time."""
     n_rows, width = by_row.shape
-    prefetch(residuals, row)
-    prefetch(by_row, row * width)
-    prefetch(by_row, row * width + width - 1)
-    offset = _CACHE_LINE
-    while offset < width:
-        prefetch(by_row, row * width + offset)
-        offset += _CACHE_LINE
-    if width < len(by_column):
-        prefetch(by_column, width * n_rows + row)
+    for at in range(len(rows)):
+        row = np.int64(rows[at])
+        prefetch(residuals, row)
+        prefetch(by_row, row * width)
+        prefetch(by_row, row * width + width - 1)
+        offset = _CACHE_LINE
+        while offset < width:
+            prefetch(by_row, row * width + offset)
+            offset += _CACHE_LINE
+        if width < len(by_column):
+            prefetch(by_column, width * n_rows + row)
 
 
 @inlined
-def _add_rows(
+def _add_last_columns(
     by_row: np.ndarray,
     by_column: np.ndarray,
+    done: int,
     rows: np.ndarray,
     tallies: np.ndarray,
     histogram: np.ndarray,
 ) -> None:
-    # Groups of fixed widths are unrolled, with no compilation for each number of columns.
-    done, width = 0, by_row.shape[1]
-    while width - done >= 8:
-        done = _add_group(by_row, done, 8, rows, tallies, histogram)
+    width = by_row.shape[1]
     if width - done >= 4:
         done = _add_group(by_row, done, 4, rows, tallies, histogram)
     if width - done >= 2:
@@ -102,6 +112,7 @@ def _add_group(
     tallies: np.ndarray,
     histogram: np.ndarray,
 ) -> int:
+    """Callers fix the width, so the loops unroll with no compilation per number of columns."""
     lines = histogram[first * STRIDE :]
     for at in range(len(rows)):
         bins, tally = by_row[rows[at]], tallies[at]

@@ -64,6 +64,8 @@ def calm_exit() -> Iterator[None]:
     """Needed inside a task too, since Hydra adds a line of its own to any exception from one."""
     try:
         yield
+    except BrokenPipeError:  # the output went to `head`, say
+        os._exit(141)
     except BaseException as error:
         # An interrupt that lands inside an import or a library may surface as any other error.
         if _interrupted.is_set() and not isinstance(error, SystemExit):

@@ -1,12 +1,11 @@
 """The one early-stopping rule of every model that learns step by step."""
 
-from contextlib import suppress
-
 import numpy as np
-from numba import njit
+
+from gradlab.models.compiling import cached
 
 
-@njit(nogil=True)
+@cached
 def stopping_point(
     val_loss: np.ndarray, min_gain: float, patience: int | None
 ) -> tuple[int, int | None]:
@@ -28,7 +27,3 @@ def stopping_point(
             stop = step
             break
     return best, stop
-
-
-with suppress(RuntimeError):  # no folder can be written to
-    stopping_point.enable_caching()

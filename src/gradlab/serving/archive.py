@@ -7,12 +7,11 @@ recipe/        how raw rows are parsed and joined
 
 import io
 import json
-import zlib
 from dataclasses import asdict
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
-from zipfile import BadZipFile, ZipFile
+from zipfile import ZipFile
 
 import numpy as np
 
@@ -85,7 +84,9 @@ def unpack(path: Path) -> Model:
         )
     except ImportError as error:
         raise UserError(str(error)) from error
-    except (BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError) as error:
+    except UserError:
+        raise
+    except Exception as error:  # damage can surface as nearly anything
         raise UserError(f"The model file {path} is damaged or not allowed: {error}") from error
 
 

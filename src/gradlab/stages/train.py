@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
+from scipy import sparse
 
 from gradlab.config.estimators import build_estimator, estimator_class
 from gradlab.config.schema import ModelSpec
@@ -81,17 +82,19 @@ def _as_fit(result: Any, data: TrainingData, seconds: float) -> Fit:
 
 def _cost(estimator: Any, steps: float | None, data: TrainingData, seconds: float) -> float:
     """Roughly the operations that this fit would take alone. Unlike a time, it is repeatable."""
-    n_rows, n_columns = data.X.shape
-    one_pass = n_rows * n_columns
     if not hasattr(estimator, "history_"):
         return seconds * 1e9  # nothing is known of a foreign estimator's work but its time
+    n_rows, n_columns = data.X.shape
+    one_pass = data.X.nnz if sparse.issparse(data.X) else n_rows * n_columns
     if hasattr(estimator, "max_depth"):
-        return one_pass * (n_columns**0.5 + (steps or 1) * (estimator.max_depth or 16))
-    if hasattr(estimator, "batch_size"):
-        return one_pass * (n_columns**0.5 + 2 * (steps or 1))
-    if hasattr(estimator, "coef_"):  # through XᵀX, where a step costs nothing per row
-        return one_pass * n_columns**0.5 + (steps or 0) * n_columns**2
-    return n_rows
+        step = one_pass * (estimator.max_depth or 16)
+    elif hasattr(estimator, "batch_size"):
+        step = 2 * one_pass
+    elif hasattr(estimator, "coef_"):  # through XᵀX where that is smaller than X
+        step = min(n_columns**2, 2 * one_pass)
+    else:
+        return n_rows
+    return one_pass * n_columns**0.5 + (steps or 0) * step
 
 
 def _predict(fits: list[Fit], features: Features) -> None:

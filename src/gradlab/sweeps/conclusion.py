@@ -15,11 +15,11 @@ from gradlab.tracking.trials import LoggedTrial
 from gradlab.tracking.views import how_to_open, save_view
 
 
-def conclude(store: Store, sweep: Run, trials: Sequence[LoggedTrial]) -> None:
+def conclude(store: Store, sweep: Run, trials: Sequence[LoggedTrial]) -> str:
+    """Store the verdict with the sweep, and return it as text."""
     objective = common_objective(trials)
     verdict = verdict_on(trials, swept_settings(trials), objective)
     notes = notes_of(trials)
-    print(with_notes(verdict_text(verdict), notes), flush=True)
 
     tags = {
         "gradlab.trials": str(len(trials)),
@@ -31,7 +31,7 @@ def conclude(store: Store, sweep: Run, trials: Sequence[LoggedTrial]) -> None:
     sweep.data.tags.update(tags)
     # On a linear axis, one diverging curve would flatten all the others.
     save_view(store, sweep, verdict, log_scale=any(one.outcome == "diverged" for one in trials))
-    print(where_to_look(store, sweep))
+    return f"{with_notes(verdict_text(verdict), notes)}\n{where_to_look(store, sweep)}"
 
 
 def common_objective(trials: Sequence[LoggedTrial]) -> str:
@@ -93,6 +93,8 @@ def where_to_look(store: Store, sweep: Run) -> str:
     return f"\nReport: {report}\n{how_to_open(store, sweep)}"
 
 
-def raise_if_any_failed(trials: Sequence[LoggedTrial]) -> None:
+def announce(verdict: str, trials: Sequence[LoggedTrial]) -> None:
+    """The last thing a sweep does, so that a closed pipe cannot harm it."""
+    print(verdict, flush=True)
     if failed := sum(trial.outcome == "failed" for trial in trials):
         raise UserError(f"{failed} of {len(trials)} trials failed.")

@@ -19,7 +19,7 @@ from gradlab.config.typed import as_typed
 from gradlab.errors import UserError
 from gradlab.reports.summary import trial_text
 from gradlab.stages.source import locate
-from gradlab.sweeps.conclusion import conclude, raise_if_any_failed
+from gradlab.sweeps.conclusion import announce, conclude
 from gradlab.sweeps.grid import over_folds
 from gradlab.sweeps.job import Job, run_job
 from gradlab.sweeps.plan import plan_trial
@@ -107,7 +107,6 @@ def finish_command(task: Task, completed: bool) -> None:
         sweep = find_sweep(store, sweep_id)
         with ending(store, sweep, "FINISHED" if completed else "KILLED"):
             trials = whole_trials(store, sweep_id, keep_failed=True)
-            if completed:
-                conclude(store, sweep, trials)
+            verdict = conclude(store, sweep, trials) if completed else ""
         if completed:
-            raise_if_any_failed(trials)
+            announce(verdict, trials)

@@ -22,7 +22,7 @@ from gradlab.record import Record
 from gradlab.stages.cache import Cache
 from gradlab.stages.source import Source, locate
 from gradlab.sweeps import workers
-from gradlab.sweeps.conclusion import conclude, raise_if_any_failed
+from gradlab.sweeps.conclusion import announce, conclude
 from gradlab.sweeps.grid import Point
 from gradlab.sweeps.job import Job, Pipeline, failure, log, run_job
 from gradlab.sweeps.plan import Trial, plan_trial, share_out
@@ -89,8 +89,8 @@ def run_sweep(
                 for trial in lost:
                     log(job_of(lost), trial, failure("Its process died, perhaps out of memory."))
                 logged = whole_trials(store, sweep_id, keep_failed=True)
-            conclude(store, sweep, logged)
-    raise_if_any_failed(logged)
+            verdict = conclude(store, sweep, logged)
+    announce(verdict, logged)
 
 
 def _check_data(

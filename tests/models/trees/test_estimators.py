@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import (
     check_dataframe_column_names_consistency,
-    parametrize_with_checks,
+    check_estimator,
 )
 
 from gradlab import BoostingRegressor, TreeRegressor
@@ -23,9 +23,9 @@ from gradlab.models.trees import machine
 from tests.models.trees.examples import mixed, numbers
 
 
-@parametrize_with_checks([BoostingRegressor(), TreeRegressor()])
-def test_scikit_learn_checks(estimator, check):
-    check(estimator)
+@pytest.mark.parametrize("estimator", [BoostingRegressor(), TreeRegressor()])
+def test_scikit_learn_checks(estimator):
+    check_estimator(estimator, on_skip=None)
 
 
 def test_column_names_are_checked():

@@ -8,8 +8,9 @@ from numba import types, uint64
 from numba.extending import overload
 from scipy import sparse
 
+from gradlab.models.compiling import prefetch
 from gradlab.models.linear.compiled import INLINE
-from gradlab.models.linear.simd import LINE, load, prefetch, store, total
+from gradlab.models.linear.simd import LINE, load, store, total
 
 
 class SparseRows(NamedTuple):

@@ -10,13 +10,14 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import extending, types
-from numba.core.cgutils import get_or_insert_function, int32_t
+from numba import types
+from numba.core.cgutils import get_or_insert_function, int32_t, voidptr_t
 from numba.extending import lower_builtin, models, register_model, type_callable
+
+from gradlab.models.compiling import address_of, intrinsic
 
 LINE = 8  # floats in a cache line
 
-intrinsic: Callable[[Callable], Any] = extending.intrinsic  # its stub miscounts the arguments
 Definition = tuple[Any, Callable]  # a signature, and what emits its code
 
 
@@ -70,18 +71,6 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Definition:
 
 
 @intrinsic
-def prefetch(_: Any, array: Any, index: Any) -> Definition:
-    """Ask for an element to be brought into the cache. Any index is safe."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = _address(context, builder, signature, arguments)
-        flags = map(int32_t, (0, 3, 1))  # to be read, kept close, data
-        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, *flags)
-
-    return types.void(array, types.int64), emit
-
-
-@intrinsic
 def total(_: Any, vector: Any) -> Definition:
     """The sum of the elements, by adding halves."""
 
@@ -116,8 +105,7 @@ _define(operator.mul, ir.IRBuilder.fmul)
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-    return builder.bitcast(builder.gep(data, [arguments[1]]), ir.IntType(8).as_pointer())
+    return builder.bitcast(address_of(context, builder, signature, arguments), voidptr_t)
 
 
 def _repeated(builder: Any, scalar: Any, size: int) -> Any:

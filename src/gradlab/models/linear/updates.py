@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numba import uint64
 
+from gradlab.models.compiling import prefetch
 from gradlab.models.linear.compiled import inlined
 from gradlab.models.linear.rows import Rows, row_add, row_dot, row_prefetch
-from gradlab.models.linear.simd import LINE, loader, prefetch, store, total
+from gradlab.models.linear.simd import LINE, loader, store, total
 
 SHORT_ROW = 32  # up to this many weights fit in registers
 _ROWS_AHEAD = 24  # how early a shuffled row is asked for from memory

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import types
 
+from gradlab.models.compiling import prefetch
 from gradlab.models.trees.categories import CategoryColumn, encode_category
 from gradlab.models.trees.edges import MAX_BINS, find_edges, sample_rows
 from gradlab.models.trees.machine import (
@@ -19,7 +20,6 @@ from gradlab.models.trees.machine import (
     inlined,
     kernel,
     part,
-    prefetch,
     readable,
 )
 from gradlab.models.trees.table import Table

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from gradlab.models.trees.machine import inlined, part, prefetch, unsigned
+from gradlab.models.compiling import prefetch
+from gradlab.models.trees.machine import inlined, part, unsigned
 
 # Tallies per column: 256 bins and a gap, so that the columns' first bins share no cache set.
 STRIDE = 264

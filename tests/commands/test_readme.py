@@ -10,7 +10,15 @@ from tests.project import BIN, CHECKOUT, free_port, houses, serving
 
 README = (CHECKOUT / "README.md").read_text(encoding="utf-8")
 # The checkout's Makefile, in the test's folder and with the environment that is already there.
-MAKE = "--no-print-directory", "-f", CHECKOUT / "Makefile", "-o", ".venv/.run", f"BIN={BIN}"
+MAKE = (
+    "--no-print-directory",
+    "-f",
+    CHECKOUT / "Makefile",
+    "-o",
+    ".venv/.run",
+    f"BIN={BIN}",
+    "ARGS=",
+)
 # These are running now, or are the subject of test_installation.py.
 ELSEWHERE = ("make test", "pip install")
 

@@ -61,4 +61,5 @@ def _items(text: str) -> list[str]:
 
 
 def quoted(text: str) -> str:
-    return QuotedString(text.replace("${", r"\${"), Quote.single).with_quotes()
+    literal = re.sub(r"(\\*)\$\{", r"\1\1\\${", text)  # or it would start an interpolation
+    return QuotedString(literal, Quote.single).with_quotes()

@@ -26,7 +26,9 @@ _latest: dict[str, tuple[str, Any]] = {}
 class Step(Generic[T]):
     """A call of a stage, made only when its value is needed and not in the cache."""
 
-    cache: "Cache"
+    # Not the Cache itself: that cycle would keep gigabytes alive until a collection.
+    data_hashes: dict[str, str]
+    limit_gb: float
     stage: Callable[..., T]
     inputs: tuple[Any, ...]
     keep: bool
@@ -37,11 +39,11 @@ class Step(Generic[T]):
     def key(self) -> str:
         inputs = [given.key if isinstance(given, Step) else given for given in self.inputs]
         code = code_version(), package_versions()
-        return digest(self.stage.__name__, inputs, self.cache.data_hashes, code)
+        return digest(self.stage.__name__, inputs, self.data_hashes, code)
 
     @cached_property
     def value(self) -> T:
-        if not (self.keep and self.cache.limit_gb):
+        if not (self.keep and self.limit_gb):
             return self._compute()
         name = self.stage.__name__
         if _latest.get(name, ("",))[0] != self.key:
@@ -71,7 +73,7 @@ class Step(Generic[T]):
                 self.seconds = time.perf_counter() - start
             except Exception:  # missing, or damaged in any of the ways that a pickle can be
                 value = self._compute()
-                self.cache.store(value, file)
+                _store(value, file, self.limit_gb)
         return value
 
 
@@ -85,24 +87,28 @@ class Cache:
 
     def step(self, stage: Callable[..., T], *inputs: Any, keep: bool = True) -> Step[T]:
         """Each input is another step, or plain settings."""
-        self.steps[stage.__name__] = step = Step(self, stage, inputs, keep)
+        self.steps[stage.__name__] = step = Step(
+            self.data_hashes, self.limit_gb, stage, inputs, keep
+        )
         return step
 
-    def store(self, value: Any, file: Path) -> None:
-        partial = file.with_suffix(".partial")
-        try:
-            joblib.dump(value, partial)
-            partial.replace(file)
-        finally:
-            partial.unlink(missing_ok=True)
-        self._evict()
 
-    def _evict(self) -> None:
-        """Delete the least recently used entries beyond the limit."""
-        with suppress(FileNotFoundError):  # another process is evicting too
-            entries = [(file.stat(), file) for file in FOLDER.glob("*.joblib")]
-            total = 0
-            for stat, file in sorted(entries, key=lambda entry: -entry[0].st_mtime_ns):
-                total += stat.st_size
-                if total > self.limit_gb * 1e9:
-                    file.unlink()
+def _store(value: Any, file: Path, limit_gb: float) -> None:
+    partial = file.with_suffix(".partial")
+    try:
+        joblib.dump(value, partial)
+        partial.replace(file)
+    finally:
+        partial.unlink(missing_ok=True)
+    _evict(limit_gb)
+
+
+def _evict(limit_gb: float) -> None:
+    """Delete the least recently used entries beyond the limit."""
+    with suppress(FileNotFoundError):  # another process is evicting too
+        entries = [(file.stat(), file) for file in FOLDER.glob("*.joblib")]
+        total = 0
+        for stat, file in sorted(entries, key=lambda entry: -entry[0].st_mtime_ns):
+            total += stat.st_size
+            if total > limit_gb * 1e9:
+                file.unlink()

@@ -17,17 +17,20 @@ from gradlab.models.trees.edges import MAX_BINS, find_edges, sample_rows
 from gradlab.models.trees.machine import (
     aligned_zeros,
     count_reached,
+    float_bits,
     inlined,
     kernel,
     part,
     readable,
+    unsigned,
 )
 from gradlab.models.trees.table import Table
 from gradlab.models.trees.team import for_each, team_size
 
 _CELLS_PER_THREAD = 50_000  # fewer are binned sooner than a thread starts
 
-_GROUP_ENDS = 256  # where they start in a line of `Binner.search`
+# Where the parts of a line of `Binner.search` start.
+_GROUP_ENDS, _FEW_CUTS, _FEW_BINS, _LINE = 256, 272, 288, 312
 _TILE_ROWS = 64  # a tile of a row-major array stays in the cache while its columns are read
 
 
@@ -60,11 +63,27 @@ class Binner:
 
         A number's bin is how many of them it reaches. A NaN reaches none, and NaN is the padding.
         """
-        search = aligned_zeros(len(self.edges), _GROUP_ENDS + 16).view(np.float64)
+        search = aligned_zeros(len(self.edges), _LINE).view(np.float64)
         with np.errstate(over="ignore", under="ignore"):
             least = np.where(self.edges < np.inf, np.nextafter(self.edges, np.inf), np.nan)
         search[:, 0], search[:, 1:_GROUP_ENDS] = -np.inf, least
-        search[:, _GROUP_ENDS:] = search[:, 15:_GROUP_ENDS:16]
+        search[:, _GROUP_ENDS:_FEW_CUTS] = search[:, 15:_GROUP_ENDS:16]
+        return search
+
+    def search_for(self, columns: np.ndarray, last_left_bins: np.ndarray) -> np.ndarray:
+        """`search` for trees that make only these cuts, which allows a shortcut.
+
+        In a column with under 16 of them, one comparison finds the cuts on either side of a
+        number, and any bin between those two takes the same way through every tree.
+        """
+        search = aligned_zeros(*self.search.shape).view(np.float64)
+        search[:] = self.search
+        is_cut = np.zeros((len(self.features), _GROUP_ENDS), bool)
+        is_cut[columns, last_left_bins] = is_cut[:, 0] = True
+        for line, cuts in zip(search, map(np.flatnonzero, is_cut), strict=False):
+            if len(cuts) <= 16:
+                line[_FEW_CUTS:_FEW_BINS] = np.append(line[cuts], [np.nan] * (16 - len(cuts)))
+                line.view(np.int64)[_FEW_BINS + 1 :][: len(cuts)] = cuts + 1
         return search
 
     def codes(self, table: Table) -> dict[int, np.ndarray]:
@@ -160,6 +179,11 @@ def bin_numbers(
 @inlined
 def _find_bins(values: np.ndarray, search: np.ndarray, bins: np.ndarray) -> None:
     """Find the group of 16 bins, then the bin. As two loops, more searches overlap."""
+    if search[_FEW_CUTS] < 0:  # the shortcut of `search_for`, whose first cut is −∞
+        for row in range(len(values)):
+            reached = count_reached(search, _FEW_CUTS, values[row])
+            bins[row] = float_bits(search[unsigned(_FEW_BINS + reached)])
+        return
     for row in range(len(values)):
         bins[row] = 16 * count_reached(search, _GROUP_ENDS, values[row])
     for row in range(len(values)):

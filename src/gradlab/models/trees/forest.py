@@ -45,6 +45,10 @@ class Forest:
         used = np.bincount(self.nodes["column"], minlength=len(self.binner.edges))
         return np.flatnonzero(used[: len(self.binner.edges)])
 
+    @cached_property
+    def _search(self) -> np.ndarray:
+        return self.binner.search_for(self.nodes["column"], self.nodes["last_left_bin"])
+
     def predict(self, table: Table, tree_counts: Sequence[int]) -> np.ndarray:
         """A line of predictions for each of these rising numbers of trees, from one walk."""
         binner, used, n_rows = self.binner, self._numeric_columns_used, len(table)
@@ -57,7 +61,7 @@ class Forest:
             binner.bin_categories(codes, rows, bins)
             _predict(
                 numbers,
-                binner.search,
+                self._search,
                 used,
                 bins,
                 self.nodes,

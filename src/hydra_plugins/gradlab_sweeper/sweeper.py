@@ -43,7 +43,7 @@ class GradlabSweeper(Sweeper):
         from_experiment = for_hydra([f"{key}={values}" for key, values in self.params.items()])
         parser = OverridesParser.create(self.hydra_context.config_loader)
         points = expand(parser.parse_overrides([*from_experiment, *arguments]), self._compose)
-        swept = dict.fromkeys(key for settings, _ in points for key in settings)
+        swept = dict.fromkeys(key.rpartition(".")[2] for settings, _ in points for key in settings)
         name = self.config.hydra.runtime.choices.get("experiment") or " × ".join(swept) or "sweep"
         launch = None if self.runs_here else self._launch
         run_sweep(name, points, parse_options(self.config), self.task.pipeline, launch)

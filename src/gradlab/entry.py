@@ -45,8 +45,8 @@ def run_command(config_name: str, schema: type[T], command: Callable[[T], None])
 
 
 def run_hydra(config_name: str, task: Callable[[DictConfig], Any]) -> None:
-    # Importing the scientific stack makes millions of objects and no garbage; at the default
-    # threshold, looking for it takes a sixth of a short run.
+    # Importing the scientific stack makes millions of objects and no garbage, which the collector
+    # would search again and again at its default threshold.
     gc.set_threshold(500_000)
     atexit.register(gc.freeze)  # and the interpreter looks once more on its way out
     for stop in signal.SIGINT, signal.SIGTERM:

@@ -1,39 +1,30 @@
 """Runs a grid of trials under one sweep run, resuming it if it was started before."""
 
 import shutil
-import threading
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 
-import joblib
-import psutil
 from filelock import FileLock
 
 from gradlab.config.schema import Options
 from gradlab.data.plan import Plan
 from gradlab.errors import UserError
 from gradlab.paths import SCRATCH
-from gradlab.progress import step_progress
 from gradlab.provenance import digest
 from gradlab.record import Record
 from gradlab.stages.cache import Cache
 from gradlab.stages.source import Source, locate
-from gradlab.sweeps import workers
 from gradlab.sweeps.conclusion import announce, conclude
+from gradlab.sweeps.dispatch import Launcher, dispatch
 from gradlab.sweeps.grid import Point
-from gradlab.sweeps.job import Job, Pipeline, failure, log, run_job
-from gradlab.sweeps.plan import Trial, plan_trial, share_out
+from gradlab.sweeps.job import Job, Pipeline, failure, log
+from gradlab.sweeps.plan import Trial, plan_trial
 from gradlab.tracking.runs import close_abandoned_runs, ending, write_record
 from gradlab.tracking.store import open_store
 from gradlab.tracking.sweeps import open_sweep, whole_trials
-
-# Past this size of source files, fits take turns on all cores, so that one copy is in memory.
-LARGE_DATA = 500_000_000
-
-Launcher = Callable[[Sequence[Job]], None]
+from gradlab.tracking.trials import LoggedTrial
 
 
 def run_sweep(
@@ -59,38 +50,28 @@ def run_sweep(
         close_abandoned_runs(store)
         sweep = open_sweep(store, experiment_id, name, key, options.force)
         sweep_id = sweep.info.run_id
-        job_of = partial(
-            Job,
-            options=options,
-            experiment_id=experiment_id,
-            sweep_id=sweep_id,
-            root=str(Path.cwd()),
-            done_folder=str(done_folder),
-        )
         with ending(store, sweep):
             write_record(store, sweep, preparation)
-            finished = {one.tags["gradlab.key"] for one in whole_trials(store, sweep_id, False)}
-            pending = [trial for trial in trials if trial.key not in finished]
-            if finished:
-                kept = f"Kept {len(finished)} of {len(trials)} trials from an earlier run"
-                print(f"{kept} of this sweep (force=true starts anew).")
-            n_workers = _count_workers(options, max(source.size for source in sources.values()))
-            jobs = [job_of(share) for share in share_out(pending, n_workers)]
+            pending = _missing(trials, whole_trials(store, sweep_id, keep_failed=False))
+            if n_kept := len(trials) - len(pending):
+                kept = f"Kept {n_kept} of {len(trials)} trials from an earlier run of this sweep"
+                print(f"{kept} (force=true starts anew).")
+            work = Job(pending, options, experiment_id, sweep_id, str(Path.cwd()), str(done_folder))
             try:
-                with _trial_progress(done_folder, len(pending)):
-                    if launch and jobs:
-                        launch(jobs)
-                    else:
-                        _run_here(jobs, pipeline, n_workers)
-            finally:
+                dispatch(work, pipeline, launch, max(source.size for source in sources.values()))
+            finally:  # also after Ctrl-C, so that no half-logged trial stays RUNNING
                 logged = whole_trials(store, sweep_id, keep_failed=True)
-            accounted_for = {one.tags["gradlab.key"] for one in logged}
-            if lost := [trial for trial in pending if trial.key not in accounted_for]:
+            if lost := _missing(pending, logged):
                 for trial in lost:
-                    log(job_of(lost), trial, failure("Its process died, perhaps out of memory."))
+                    log(work, trial, failure("Its process died, perhaps out of memory."))
                 logged = whole_trials(store, sweep_id, keep_failed=True)
             verdict = conclude(store, sweep, logged)
     announce(verdict, logged)
+
+
+def _missing(trials: Sequence[Trial], logged: Sequence[LoggedTrial]) -> list[Trial]:
+    keys = {one.tags["gradlab.key"] for one in logged}
+    return [trial for trial in trials if trial.key not in keys]
 
 
 def _check_data(
@@ -130,40 +111,3 @@ def _sole_ownership(key: str) -> Iterator[Path]:
             yield done_folder
         finally:
             shutil.rmtree(home, ignore_errors=True)
-
-
-def _count_workers(options: Options, data_size: int) -> int:
-    if options.workers:
-        return options.workers
-    if data_size > LARGE_DATA:
-        return 1
-    fit_in_memory = psutil.virtual_memory().available // (500_000_000 + 4 * data_size)
-    return max(1, min(joblib.cpu_count(), fit_in_memory))
-
-
-def _run_here(jobs: Sequence[Job], pipeline: Pipeline, n_workers: int) -> None:
-    n_workers = min(n_workers, len(jobs))
-    if n_workers > 1:
-        tasks = [partial(run_job, job, pipeline) for job in jobs]
-        workers.run_all(tasks, n_workers, max(1, joblib.cpu_count() // n_workers))
-    else:
-        for job in jobs:
-            run_job(job, pipeline)
-
-
-@contextmanager
-def _trial_progress(done_folder: Path, n_trials: int) -> Iterator[None]:
-    stop = threading.Event()
-
-    def watch() -> None:
-        with step_progress("trials", unit="trial") as advance:
-            while not stop.wait(0.25):
-                advance(len(list(done_folder.iterdir())), n_trials)
-
-    watcher = threading.Thread(target=watch, daemon=True)
-    watcher.start()
-    try:
-        yield
-    finally:
-        stop.set()
-        watcher.join()

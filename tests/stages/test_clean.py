@@ -30,7 +30,7 @@ def test_a_rule_drops_and_counts_what_no_earlier_rule_did(tmp_path, rule, droppe
     table = cleaned(tmp_path, cleaning={"odd (ones)": rule})
     assert set(table.frame.index) == set(range(1, 10)) - dropped - {4}
     assert list(table.frame) == ["a", "y"]
-    assert len(table.twins) == len(table.frame) == table.record.metrics["clean/rows"]
+    assert len(table.duplicates) == len(table.frame) == table.record.metrics["clean/rows"]
     assert table.record.metrics.get("clean/odd_ones_", 0) == len(dropped)
     assert table.record.metrics["clean/blank_target"] == 1
     assert "Dropped 1 row with a blank 'y'." in table.record.notes
@@ -62,5 +62,5 @@ def test_the_study_s_counts(public_data):
     assert [plain.record.metrics[name] for name in names] == [39_749, 151, 2, 2_053, 37_543]
     assert len(study.frame) == 33_021
     assert plain.frame.index.equals(rich.frame.index)
-    assert plain.twins is rich.twins is None
+    assert plain.duplicates is rich.duplicates is None
     assert not plain.record.notes

@@ -77,26 +77,30 @@ def test_sources_are_recorded_by_name_and_content(tmp_path):
 
 def test_declared_ids_name_the_rows_unless_they_repeat(tmp_path):
     table = read(tmp_path, "n,a,y\n9,1,1\n4,1,1\n7,2,1\n", id="n")
-    assert (table.frame.index.tolist(), table.features, table.twins) == ([9, 4, 7], ["a"], None)
+    assert (table.frame.index.tolist(), table.features, table.duplicates) == (
+        [9, 4, 7],
+        ["a"],
+        None,
+    )
     table = read(tmp_path, "n,a,y\n9,1,1\n4,1,1\n9,1,1\n", id="n")
-    assert (table.frame.index.tolist(), table.twins.tolist()) == ([1, 2, 3], [0, 1, 0])
+    assert (table.frame.index.tolist(), table.duplicates.tolist()) == ([1, 2, 3], [0, 1, 0])
     table = read(tmp_path, "n,a,y\n9,1,1\n", id="n", test_path=str(tmp_path / "table.csv"))
-    assert (table.frame.index.tolist(), table.twins) == ([1, 2], None)
+    assert (table.frame.index.tolist(), table.duplicates) == ([1, 2], None)
 
 
 @pytest.mark.parametrize("features", [None, ["rooms"]])
 @pytest.mark.parametrize("row_ids", [False, True])
-def test_twins_are_whole_source_rows_whatever_the_features(tmp_path, features, row_ids):
+def test_duplicates_are_whole_source_rows_whatever_the_features(tmp_path, features, row_ids):
     order = np.random.default_rng(0).integers(0, 30, 60)
     content = houses().iloc[order].reset_index(drop=True).to_csv(index=row_ids)
     table = read(tmp_path, content, features=features)
-    assert table.twins.tolist() == pd.factorize(order)[0].tolist()
-    assert read(tmp_path, CLEAN, features=features).twins is None
+    assert table.duplicates.tolist() == pd.factorize(order)[0].tolist()
+    assert read(tmp_path, CLEAN, features=features).duplicates is None
 
 
 def test_public_duplicates_ids_and_dates(public_data):
     wine = public_data / "tables/winequality-red.csv"
-    copies = pd.Series(ingest(spec_for(wine)).twins).duplicated()
+    copies = pd.Series(ingest(spec_for(wine)).duplicates).duplicated()
     assert copies.tolist() == pd.read_csv(wine, sep=";").duplicated().tolist()
     features = ingest(spec_for(public_data / "tables/hour.csv")).features
     assert features[:5] == ["dteday.year", "dteday.month", "dteday.day", "dteday.weekday", "season"]

@@ -17,7 +17,7 @@ class Table:
     target: str
     features: list[str]
     held_out: np.ndarray | None  # True for the rows of test_path
-    twins: np.ndarray | None  # equal for identical source rows; None when all differ
+    duplicates: np.ndarray | None  # equal for identical source rows; None when all differ
     recipe: Recipe
     record: Record
     for_rules: list[str] = field(default_factory=list)  # columns that only cleaning needs

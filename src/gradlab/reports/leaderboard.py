@@ -2,8 +2,8 @@
 
 import textwrap
 
+from gradlab.data.formats.spreadsheet import csv_text
 from gradlab.data.names import counted
-from gradlab.reports.spreadsheet import csv_text
 from gradlab.reports.style import shortened
 from gradlab.reports.verdict import Entry, Gap, Score, Verdict, gap_text, short_name
 

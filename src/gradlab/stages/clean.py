@@ -39,7 +39,7 @@ def clean(table: Table, spec: DatasetSpec) -> Table:
         table,
         frame=frame[wanted] if kept.all() else _rows(frame[wanted], kept),
         held_out=None if table.held_out is None else table.held_out[kept],
-        twins=None if table.twins is None else table.twins[kept],
+        duplicates=None if table.duplicates is None else table.duplicates[kept],
         record=table.record | record,
         for_rules=[],
     )

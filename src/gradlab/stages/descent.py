@@ -5,10 +5,10 @@ import numpy as np
 
 from gradlab.config.commands import Descent
 from gradlab.config.typed import flatten
+from gradlab.data.formats.spreadsheet import csv_text
 from gradlab.models.parabola import descend, parabola
 from gradlab.record import Record
 from gradlab.reports.parabola import parabola_figure
-from gradlab.reports.spreadsheet import csv_text
 from gradlab.stages.histories import thinned_steps
 
 

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from gradlab.config.schema import Config
+from gradlab.data.formats.spreadsheet import csv_text
 from gradlab.data.table import Table
 from gradlab.record import Record
-from gradlab.reports.spreadsheet import csv_text
 from gradlab.serving.archive import pack
 from gradlab.serving.model import Model, to_target_units
 from gradlab.stages.figures import fit_figures, loss_figures

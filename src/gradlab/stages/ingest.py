@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from gradlab.data.checks.duplicates import count_copies, find_duplicates
 from gradlab.data.features import codes_among, doubts_about, feature_of, make_features
 from gradlab.data.loading import Columns, Loaded, load_lookup, load_main
 from gradlab.data.names import counted, metric_key
@@ -16,7 +17,6 @@ from gradlab.data.recipe import Feature, Recipe, Steps
 from gradlab.data.sources import content_hash, source_files
 from gradlab.data.spec import DatasetSpec
 from gradlab.data.table import Table
-from gradlab.data.twins import count_copies, find_twins
 from gradlab.data.values import cells
 from gradlab.errors import UserError
 from gradlab.record import Record
@@ -31,7 +31,7 @@ def ingest(spec: DatasetSpec, keep: tuple[str, ...] = ()) -> Table:
         main = load_main(plan)
         sides = dict(zip(plan.joins, pending, strict=True))
         joins = pool.map(partial(_join, plan, main), sides, sides.values())
-        index, twins, record = _identify(plan, main)
+        index, duplicates, record = _identify(plan, main)
     record = _sources(main, sides, list(hashes)) | record
 
     columns: Columns = {(None, name): values for name, values in main.values.items()}
@@ -62,7 +62,7 @@ def ingest(spec: DatasetSpec, keep: tuple[str, ...] = ()) -> Table:
         target=plan.target.name,
         features=[feature.name for feature in features],
         held_out=np.arange(len(index)) >= main.rows if main.test else None,
-        twins=twins,
+        duplicates=duplicates,
         recipe=_recipe(list(features), plan, main, sides),
         record=record,
         for_rules=[name for name in frame if name not in lasting],
@@ -90,7 +90,7 @@ def _identify(plan: Plan, main: Loaded) -> tuple[pd.Index, np.ndarray | None, Re
     index = pd.RangeIndex(1, main.rows + (main.test.rows if main.test else 0) + 1)
     record = Record()
     if not plan.id:
-        twins = find_twins(main.values, main.rows)
+        duplicates = find_duplicates(main.values, main.rows)
     else:
         ids = main.keys[plan.id]
         declared = pd.Index(ids.to_numpy(), copy=False)
@@ -99,11 +99,11 @@ def _identify(plan: Plan, main: Loaded) -> tuple[pd.Index, np.ndarray | None, Re
         record.notes.append(f"Rows go by number: '{plan.id}' does not hold unique whole numbers.")
         # Rows with one id are the same, unless it is blank or the test file's ids start again.
         codes = pd.factorize(declared)[0]
-        twins = pd.factorize(np.where((codes < 0) | (index > main.rows), -index, codes))[0]
-    if copies := count_copies(twins):
+        duplicates = pd.factorize(np.where((codes < 0) | (index > main.rows), -index, codes))[0]
+    if copies := count_copies(duplicates):
         record.metrics["ingest/duplicate_rows"] = copies
         record.notes.append(f"Found {counted(copies, 'duplicate row')}.")
-    return index, twins if copies else None, record
+    return index, duplicates if copies else None, record
 
 
 def _is_unique(ids: pd.Index) -> bool:

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 from gradlab.config.schema import SplitSpec
+from gradlab.data.checks.leaks import find_leaks
+from gradlab.data.checks.profile import profile
 from gradlab.data.spec import Outliers
 from gradlab.data.table import Table
 from gradlab.errors import UserError
 from gradlab.record import Record
-from gradlab.stages.leaks import find_leaks
-from gradlab.stages.profile import profile
 from gradlab.stages.resampling import Units, resampling_units
 
 
@@ -45,7 +45,7 @@ def split(table: Table, spec: SplitSpec, outliers: Outliers, seed: int) -> Split
 def _groups(table: Table, spec: SplitSpec) -> np.ndarray | None:
     """A number for each row; rows with the same number stay on one side."""
     if spec.column is None:
-        return table.twins
+        return table.duplicates
     column = table.frame[spec.column]
     if spec.name != "time":
         return pd.factorize(column, sort=True, use_na_sentinel=False)[0]

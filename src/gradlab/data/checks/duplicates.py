@@ -12,7 +12,7 @@ from gradlab.data.values.cells import quick_cast
 from gradlab.data.values.reading import Values
 
 
-def find_twins(columns: Mapping[str, Values], own_rows: int) -> np.ndarray | None:
+def find_duplicates(columns: Mapping[str, Values], own_rows: int) -> np.ndarray | None:
     """A label for each row, equal for identical rows; None when all differ.
 
     Rows past `own_rows` come from the test file, whose row ids may start again.
@@ -22,7 +22,7 @@ def find_twins(columns: Mapping[str, Values], own_rows: int) -> np.ndarray | Non
     ]
     if not compared:
         return None
-    rows = np.arange(len(compared[0]))  # those that may still have a twin
+    rows = np.arange(len(compared[0]))  # those that may still have a duplicate
     hashes = np.zeros(len(rows), np.uint64)
     for count, codes in enumerate(compared, 1):
         hashes = pd.util.hash_array(hashes) + pd.util.hash_array(codes[rows])
@@ -36,9 +36,9 @@ def find_twins(columns: Mapping[str, Values], own_rows: int) -> np.ndarray | Non
     return pd.factorize(labels)[0]
 
 
-def count_copies(twins: np.ndarray | None) -> int:
+def count_copies(labels: np.ndarray | None) -> int:
     """How many rows repeat an earlier one."""
-    return 0 if twins is None else len(twins) - int(np.count_nonzero(np.bincount(twins)))
+    return 0 if labels is None else len(labels) - int(np.count_nonzero(np.bincount(labels)))
 
 
 def _codes(name: str, values: Values, own_rows: int) -> np.ndarray | None:

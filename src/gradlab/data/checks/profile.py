@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from gradlab.reports.spreadsheet import csv_text
+from gradlab.data.formats.spreadsheet import csv_text
 
 # Blanks, ranges and counts are exact. Means come from at most this many rows of a split.
 SAMPLE_ROWS = 100_000

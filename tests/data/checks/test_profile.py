@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from gradlab.stages.profile import profile
+from gradlab.data.checks.profile import profile
 
 pytestmark = pytest.mark.filterwarnings("error")
 

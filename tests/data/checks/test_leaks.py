@@ -6,7 +6,7 @@ import pytest
 from hydra.core.override_parser.overrides_parser import OverridesParser
 
 from gradlab.data import generated
-from gradlab.stages.leaks import find_leaks
+from gradlab.data.checks.leaks import find_leaks
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from gradlab.models.compiling import cached
+from gradlab.models.compiling import kernel
 
 
-@cached
+@kernel()
 def stopping_point(
     val_loss: np.ndarray, min_gain: float, patience: int | None
 ) -> tuple[int, int | None]:

@@ -8,6 +8,8 @@ from typing import Self
 
 import numpy as np
 
+from gradlab.models.hashing import splitmix64
+
 # Stored sums name their units by slot, so this number and `_slot_of` may never change.
 SLOTS = 1024
 # Few, long blocks keep neighbours nearly independent even when errors drift slowly.
@@ -82,10 +84,7 @@ def resampling_units(
 
 def _slot_of(labels: np.ndarray) -> np.ndarray:
     """SplitMix64's mixing, so that ids in any regular pattern still spread evenly."""
-    mixed = labels.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
-    for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
-        mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(factor)
-    return ((mixed ^ (mixed >> np.uint64(31))) % np.uint64(SLOTS)).astype(np.intp)
+    return (splitmix64(labels.astype(np.uint64), 0) % np.uint64(SLOTS)).astype(np.intp)
 
 
 def error_sums(

@@ -1,5 +1,4 @@
 import os
-import shutil
 import subprocess
 import sys
 import tracemalloc
@@ -19,7 +18,7 @@ from sklearn.utils.estimator_checks import (
 )
 
 from gradlab import BoostingRegressor, TreeRegressor
-from gradlab.models.trees import machine
+from gradlab.models.compiling import read_only
 from tests.models.trees.examples import mixed, numbers
 
 
@@ -45,7 +44,7 @@ def test_the_config_holds_the_constructors_defaults(model):
     "layout",
     [
         np.asfortranarray,
-        machine.read_only,
+        read_only,
         pd.DataFrame,
         np.ndarray.tolist,
         lambda X: X.astype(np.float32),
@@ -126,9 +125,9 @@ def test_kernels_run_where_no_cache_can_be_written(tmp_path):
     # Files where the cache's folders would go stop even a user who may write anywhere.
     for name in ("__pycache__", "home"):
         (tmp_path / name).touch()
-    shutil.copy(machine.__file__, tmp_path)
     (tmp_path / "use.py").write_text(
-        "from machine import kernel\n@kernel()\ndef twice(x): return 2 * x\nassert twice(4) == 8"
+        "from gradlab.models.compiling import kernel\n"
+        "@kernel()\ndef twice(x): return 2 * x\nassert twice(4) == 8"
     )
     homes = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), str(tmp_path / "home"))
     subprocess.run([sys.executable, "use.py"], cwd=tmp_path, env=os.environ | homes, check=True)

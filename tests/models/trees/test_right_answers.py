@@ -1,4 +1,3 @@
-import numba
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,7 +7,7 @@ from sklearn.ensemble import GradientBoostingRegressor
 from sklearn.tree import DecisionTreeRegressor
 
 from gradlab import BoostingRegressor, TreeRegressor
-from gradlab.models.trees import workspace
+from gradlab.models.trees import team, workspace
 from gradlab.models.trees.table import Table
 from tests.models.trees import naive
 from tests.models.trees.examples import mixed, numbers, plain
@@ -102,7 +101,7 @@ def test_results_are_identical_for_any_thread_count(n_rows, monkeypatch):
     monkeypatch.setattr(workspace, "_CELLS_PER_THREAD", 1)
     results = []
     for n_threads in (1, 2, 3, 7):
-        monkeypatch.setattr(numba, "get_num_threads", lambda n=n_threads: n)
+        monkeypatch.setattr(team, "thread_count", lambda n=n_threads: n)
         model = BoostingRegressor(10, min_samples_leaf=1).fit(X, y, X_val, y_val)
         results.append([model.to_arrays(), model.history_.curves, model.predict(X)])
     for result in results[1:]:

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from gradlab.models.linear.compiled import kernel
+from gradlab.models.compiling import kernel
 from gradlab.models.linear.descent import Descent, Path, Walker
 from gradlab.models.linear.simd import padded
 from gradlab.models.linear.surface import (
@@ -58,7 +58,7 @@ class _BatchWalker(Walker):
         return stretches
 
 
-@kernel
+@kernel(allocates=True)
 def _descend(
     surface: Surface,
     rate: float,

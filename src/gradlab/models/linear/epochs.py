@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import uint64
 
-from gradlab.models.linear.compiled import inlined, kernel
+from gradlab.models.compiling import inlined, kernel
 from gradlab.models.linear.rows import Rows, row_add, row_dot
 from gradlab.models.linear.updates import Block, Lanes, update_on_rows, update_on_short_rows
 
@@ -31,7 +31,7 @@ class Log(NamedTuple):
     losses: np.ndarray  # by lane and wanted update
 
 
-@kernel
+@kernel(allocates=True)
 def run_blocks(
     stream: Stream, lanes: Lanes, schedule: np.ndarray, log: Log, start: int, stop: int
 ) -> None:
@@ -79,7 +79,7 @@ def _log_loss(block: Block, first: int, last: int, losses: np.ndarray, slot: int
         losses[lane, slot] = squares / (2 * (last - first))
 
 
-@kernel
+@kernel(allocates=True)
 def shuffle(order: np.ndarray, seed: int, epoch: int) -> None:
     """Fisher-Yates on SplitMix64, several times faster than calling NumPy's generator."""
     step = uint64(0x9E3779B97F4A7C15)
@@ -92,7 +92,7 @@ def shuffle(order: np.ndarray, seed: int, epoch: int) -> None:
         order[last], order[other] = order[other], order[last]
 
 
-@kernel
+@kernel(allocates=True)
 def largest_squared_norm(rows: Rows, n_rows: int, scratch: np.ndarray) -> float:
     """Over all rows. `scratch` is one padded row of zeros."""
     largest = 0.0

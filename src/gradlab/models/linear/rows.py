@@ -8,8 +8,7 @@ from numba import types, uint64
 from numba.extending import overload
 from scipy import sparse
 
-from gradlab.models.compiling import prefetch
-from gradlab.models.linear.compiled import INLINE
+from gradlab.models.compiling import INLINE, prefetch
 from gradlab.models.linear.simd import LINE, load, store, total
 
 

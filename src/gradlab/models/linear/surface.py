@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, eigsh
 
-from gradlab.models.linear.compiled import kernel
+from gradlab.models.compiling import kernel
 from gradlab.models.linear.moments import Moments, shifted
 from gradlab.models.linear.rows import Rows, SparseRows, as_rows, frozen, row_add, row_dot
 from gradlab.models.linear.simd import LINE, load, padded, store
@@ -58,7 +58,7 @@ def surface_of(moments: Moments, X: Any) -> Surface:
     )
 
 
-@kernel
+@kernel(allocates=True)
 def covariance_times(
     surface: Surface, vectors: np.ndarray, products: np.ndarray, first: int, last: int
 ) -> None:
@@ -99,7 +99,7 @@ def products_at(surface: Surface, points: np.ndarray) -> np.ndarray:
     return products
 
 
-@kernel
+@kernel(allocates=True)
 def _add_sparse_products(rows: SparseRows, weights: np.ndarray, sums: np.ndarray) -> None:
     """sums += ZᵀZ · weights / m, for a cache line of points side by side at the price of one."""
     n_rows = len(rows.starts) - 1
@@ -114,7 +114,7 @@ def _add_sparse_products(rows: SparseRows, weights: np.ndarray, sums: np.ndarray
             store(sums, at, load(sums, at, LINE) + share * rows.values[entry])
 
 
-@kernel
+@kernel(allocates=True)
 def mean_error(surface: Surface, points: np.ndarray, k: int) -> float:
     """The mean of prediction minus target at points[k]."""
     error = points[k, -1] - surface.y_mean
@@ -130,7 +130,7 @@ def survey(surface: Surface, points: np.ndarray, products: np.ndarray, l2_penalt
     return Survey(*columns)
 
 
-@kernel
+@kernel(allocates=True)
 def _survey(
     surface: Surface,
     points: np.ndarray,

@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import uint64
 
-from gradlab.models.compiling import prefetch
-from gradlab.models.linear.compiled import inlined
+from gradlab.models.compiling import inlined, prefetch
 from gradlab.models.linear.rows import Rows, row_add, row_dot, row_prefetch
 from gradlab.models.linear.simd import LINE, loader, store, total
 

@@ -11,19 +11,18 @@ from typing import NamedTuple
 import numpy as np
 from numba import types
 
-from gradlab.models.compiling import prefetch
-from gradlab.models.trees.categories import CategoryColumn, encode_category
-from gradlab.models.trees.edges import MAX_BINS, find_edges, sample_rows
-from gradlab.models.trees.machine import (
+from gradlab.models.compiling import (
     aligned_zeros,
-    count_reached,
-    float_bits,
     inlined,
     kernel,
     part,
+    prefetch,
     readable,
     unsigned,
 )
+from gradlab.models.trees.categories import CategoryColumn, encode_category
+from gradlab.models.trees.edges import MAX_BINS, find_edges, sample_rows
+from gradlab.models.trees.machine import count_reached, float_bits
 from gradlab.models.trees.table import Table
 from gradlab.models.trees.team import for_each, team_size
 
@@ -63,7 +62,7 @@ class Binner:
 
         A number's bin is how many of them it reaches. A NaN reaches none, and NaN is the padding.
         """
-        search = aligned_zeros(len(self.edges), _LINE).view(np.float64)
+        search = aligned_zeros(len(self.edges), _LINE)
         with np.errstate(over="ignore", under="ignore"):
             least = np.where(self.edges < np.inf, np.nextafter(self.edges, np.inf), np.nan)
         search[:, 0], search[:, 1:_GROUP_ENDS] = -np.inf, least
@@ -76,7 +75,7 @@ class Binner:
         In a column with under 16 of them, one comparison finds the cuts on either side of a
         number, and any bin between those two takes the same way through every tree.
         """
-        search = aligned_zeros(*self.search.shape).view(np.float64)
+        search = aligned_zeros(*self.search.shape)
         search[:] = self.search
         is_cut = np.zeros((len(self.features), _GROUP_ENDS), bool)
         is_cut[columns, last_left_bins] = is_cut[:, 0] = True

@@ -8,8 +8,8 @@ from typing import Self
 import numpy as np
 from numba import from_dtype, types
 
+from gradlab.models.compiling import kernel, readable
 from gradlab.models.trees.binning import BINS, INTEGERS, NUMBERS, SEARCH, Binner, bin_numbers
-from gradlab.models.trees.machine import kernel, readable
 from gradlab.models.trees.nodes import BLOCK_ROWS, NODE, add_trees, new_places
 from gradlab.models.trees.table import Table
 from gradlab.models.trees.team import for_each, team_size

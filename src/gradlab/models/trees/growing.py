@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from gradlab.models.compiling import inlined, part, splitmix64, unsigned
 from gradlab.models.trees import histograms, splitting
 from gradlab.models.trees.histograms import STRIDE, rows_of, sum_of
-from gradlab.models.trees.machine import atomic_add, inlined, part, unsigned
+from gradlab.models.trees.machine import atomic_add
 from gradlab.models.trees.nodes import goes_right
 from gradlab.models.trees.splitting import NO_SPLIT, PLACE_BITS
 from gradlab.models.trees.workspace import Workspace
@@ -21,17 +22,8 @@ _ROUNDING = 1e-13  # a smaller relative gain is rounding error
 
 
 @inlined
-def scramble(seed: np.uint64, index: int) -> np.uint64:
-    """The index-th number of the SplitMix64 stream: randomness that needs no shared state."""
-    bits = seed + unsigned(index + 1) * unsigned(0x9E3779B97F4A7C15)
-    bits = (bits ^ (bits >> unsigned(30))) * unsigned(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> unsigned(27))) * unsigned(0x94D049BB133111EB)
-    return bits ^ (bits >> unsigned(31))
-
-
-@inlined
 def _uniform(seed: np.uint64, index: int) -> float:
-    return np.int64(scramble(seed, index) >> unsigned(11)) * 2.0**-53
+    return np.int64(splitmix64(seed, index) >> unsigned(11)) * 2.0**-53
 
 
 @part
@@ -39,7 +31,7 @@ def draw_rows(rules: Any, order: np.ndarray, chunk: int, span: np.ndarray) -> No
     """Give the root this tree's sample of a chunk's rows."""
     start = min(chunk * rules.chunk_rows, len(order))
     rows = order[start : start + rules.chunk_rows]
-    seed, share, drawn = scramble(rules.seed, -2), rules.subsample, 0
+    seed, share, drawn = splitmix64(rules.seed, -2), rules.subsample, 0
     if share == 1:
         for row in range(len(rows)):
             rows[row] = row
@@ -98,7 +90,7 @@ def choose_split(work: Workspace, member: int, large: int, small: int) -> bool:
     for side in range(2):
         index = small if side == small_side else large
         child = work.slots[index]
-        child.node, child.seed = node.left + side, scramble(seed, side)
+        child.node, child.seed = node.left + side, splitmix64(seed, side)
         child.tally = right if side else left
         start_node(rules, work.nodes[child.node], child, work.scores[index], node.depth + 1)
     return work.slots[large].open

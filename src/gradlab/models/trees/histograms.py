@@ -9,8 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from gradlab.models.compiling import prefetch
-from gradlab.models.trees.machine import inlined, part, unsigned
+from gradlab.models.compiling import inlined, part, prefetch, unsigned
 
 # Tallies per column: 256 bins and a gap, so that the columns' first bins share no cache set.
 STRIDE = 264

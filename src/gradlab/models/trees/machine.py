@@ -1,68 +1,13 @@
-"""How the kernels are compiled, and the few machine instructions that numba has no name for."""
+"""The few machine instructions that numba has no name for."""
 
 import sys
-from collections.abc import Callable
-from functools import cache
-from typing import Any, Literal
+from typing import Any
 
-import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numba.core import cgutils
 
-from gradlab.models.compiling import address_of, cached, intrinsic
-
-# numba wraps a signed index around when it is negative; an unsigned one spares that test.
-unsigned = np.uint64
-
-# Without the runtime (`_nrt`) a kernel cannot allocate, and slices cost no reference counting,
-# which threads would otherwise contend for.
-_OPTIONS: Any = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-
-# Parts of kernels, which only compiled code can call.
-_PART: Any = _OPTIONS | {"no_cpython_wrapper": True}
-part: Any = njit(**_PART)
-inlined: Any = njit(**_PART, forceinline=True)
-summing: Any = njit(**_PART, fastmath={"reassoc"})
-
-
-def kernel(*signature: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """Compile a function that Python calls: on first use, once per installation.
-
-    With a signature there is only that version, and arguments are converted to it.
-    """
-
-    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
-        @cache
-        def compiled() -> Any:
-            dispatcher = cached(function, **_OPTIONS)
-            if signature:
-                dispatcher.compile(signature)
-                dispatcher.disable_compile()
-            return dispatcher
-
-        return lambda *arguments: compiled()(*arguments)
-
-    return decorate
-
-
-def readable(dtype: Any, ndim: int, layout: Literal["A", "C"] = "C") -> types.Array:
-    """The type of an argument that a kernel only reads. Layout "A" takes any strides."""
-    return types.Array(dtype, ndim, layout, readonly=True, aligned=layout == "C")
-
-
-def aligned_zeros(n_lines: int, length: int) -> np.ndarray:
-    """int64s that start on a cache line, so that no vector straddles two."""
-    padded = np.zeros(n_lines * length + 8, np.int64)
-    start = -padded.ctypes.data % 64 // 8
-    return padded[start : start + n_lines * length].reshape(n_lines, length)
-
-
-def read_only(array: np.ndarray) -> np.ndarray:
-    """A view that numba types alike whether or not the array may be written to."""
-    view = np.asarray(array).view()
-    view.flags.writeable = False
-    return view
+from gradlab.models.compiling import address_of, intrinsic
 
 
 @intrinsic

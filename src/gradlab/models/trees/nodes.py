@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from gradlab.models.trees.machine import count_ones, inlined, part, unsigned
+from gradlab.models.compiling import inlined, part, unsigned
+from gradlab.models.trees.machine import count_ones
 
 NODE = np.dtype(
     [

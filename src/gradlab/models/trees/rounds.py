@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from gradlab.models.compiling import inlined, kernel, part, splitmix64, summing
 from gradlab.models.trees import growing, team
 from gradlab.models.trees.growing import NO_SLOT
 from gradlab.models.trees.histograms import rows_of
-from gradlab.models.trees.machine import inlined, kernel, part, summing
 from gradlab.models.trees.nodes import BLOCK_ROWS, add_tree
 from gradlab.models.trees.team import LEADER, NO_TASK
 from gradlab.models.trees.workspace import Workspace
@@ -47,7 +47,7 @@ def boost(
         rules.scale = 2.0 ** (62 - rules.count_bits) / max(absolute, 1e-280)
         squares = 2 * losses[index, 0] * rules.scale * rules.scale * len(work.order)
         rules.square_unit = max(squares, 1.0) / 2.0**60
-        rules.seed = growing.scramble(rules.seed, -3)
+        rules.seed = splitmix64(rules.seed, -3)
         _grow_tree(work)
         sizes[index] = work.n_nodes[0]
         _order_by_level(work.nodes, grown[used : used + sizes[index]])

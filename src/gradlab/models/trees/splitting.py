@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from gradlab.models.compiling import inlined, part, unsigned
 from gradlab.models.trees.histograms import rows_of, sum_of
-from gradlab.models.trees.machine import float_bits, inlined, part, unsigned
+from gradlab.models.trees.machine import float_bits
 
 NO_SPLIT = 0
 PLACE_BITS = 9

@@ -12,10 +12,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 
-import numba
 import numpy as np
 
-from gradlab.models.trees.machine import atomic_add, atomic_read, atomic_write, part, yield_core
+from gradlab.models.compiling import part, thread_count
+from gradlab.models.trees.machine import atomic_add, atomic_read, atomic_write, yield_core
 
 LEADER = 0
 NO_TASK = -1
@@ -29,7 +29,7 @@ _SPINS_BEFORE_YIELDING = 2000
 
 def team_size(work: int, least_each: int) -> int:
     """As many threads as numba is set to use, provided each gets enough of the work."""
-    return 1 if work < 2 * least_each else min(numba.get_num_threads(), work // least_each)
+    return 1 if work < 2 * least_each else min(thread_count(), work // least_each)
 
 
 @cache

@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gradlab.models.compiling import aligned_zeros, read_only
 from gradlab.models.trees.binning import BinnedData
 from gradlab.models.trees.histograms import STRIDE
-from gradlab.models.trees.machine import aligned_zeros, read_only
 from gradlab.models.trees.nodes import BLOCK_ROWS, NODE
 from gradlab.models.trees.team import new_board, team_size
 
@@ -122,12 +122,14 @@ def new_workspace(data: BinnedData, growth: Growth) -> Workspace:
         nodes=np.zeros(2 * most_leaves - 1, NODE),
         n_nodes=np.zeros(1, np.int64),
         slots=np.zeros(n_slots, SLOT),
-        histograms=aligned_zeros(n_slots, n_columns * STRIDE),
+        histograms=aligned_zeros(n_slots, n_columns * STRIDE, np.int64),
         spans=np.zeros((n_slots, n_chunks, 2), np.int64),
         scores=np.zeros((n_slots, n_columns), np.int64),
-        counted=aligned_zeros(n_members, n_columns * STRIDE),
-        counted_squares=aligned_zeros(n_members, 8),
-        scratch=aligned_zeros(n_members, _CHUNK_ROWS // 4).reshape(n_members, -1, BLOCK_ROWS // 2),
+        counted=aligned_zeros(n_members, n_columns * STRIDE, np.int64),
+        counted_squares=aligned_zeros(n_members, 8, np.int64),
+        scratch=aligned_zeros(n_members, _CHUNK_ROWS // 4, np.int64).reshape(
+            n_members, -1, BLOCK_ROWS // 2
+        ),
         board=new_board(n_members),
         job=np.zeros(3 + team_slots, np.int64),
     )

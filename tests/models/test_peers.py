@@ -8,7 +8,7 @@ from sklearn.base import clone
 from sklearn.utils.estimator_checks import check_estimator
 
 from gradlab import DivergenceError, NormalEquationRegressor
-from gradlab.models.contract import SharesWork, StoresAsArrays, TrainingData
+from gradlab.models.contract import TrainingData
 from gradlab.models.peers.catboost import CatBoostRegressor
 from gradlab.models.peers.hist_gb import HistGBRegressor
 from gradlab.models.peers.lightgbm import LightGBMRegressor
@@ -76,7 +76,6 @@ def test_settings_cut_from_one_fit_equal_their_own_fits(booster):
     base = booster(n_trees=30, learning_rate=0.5, max_depth=3, patience=5)
     models = [clone(base).set_params(**c) for c in changes if set(c) <= booster.free_params]
     models.append(base)
-    assert isinstance(base, SharesWork)
     booster.fit_together(models, DATA, base.prepare(DATA))
     for model, predicted in zip(models, booster.predict_together(models, DATA.X_val), strict=True):
         alone = clone(model).fit(*DATA)
@@ -86,7 +85,6 @@ def test_settings_cut_from_one_fit_equal_their_own_fits(booster):
 
 def test_stored_arrays_predict_the_same_whatever_the_order_of_levels(booster):
     model = booster(n_trees=10).fit(*DATA)
-    assert isinstance(model, StoresAsArrays)
     file = io.BytesIO()
     np.savez(file, allow_pickle=False, **model.to_arrays())
     file.seek(0)

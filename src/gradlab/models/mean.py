@@ -1,40 +1,44 @@
 """The baseline that every other model has to beat."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
+from sklearn.utils.validation import _num_samples
 
-from gradlab.models.contract import History
+from gradlab.models.base import Estimator
+from gradlab.models.contract import DivergenceError, History, OnProgress, TrainingData
 
 
-class MeanRegressor(RegressorMixin, BaseEstimator):
+class MeanRegressor(Estimator):
     """Predicts the mean of the training targets. Of `X` it reads only the number of rows."""
 
-    def fit(self, X: Any, y: Any, X_val: Any = None, y_val: Any = None) -> Self:
-        target = validate_data(self, y=y, y_numeric=True)
-        check_consistent_length(X, target)
-        self.intercept_ = float(target.mean(dtype=np.float64))
-        self.history_ = History("converged")
-        return self
+    def cost(self, X: Any) -> float:
+        return _num_samples(X)
 
-    def predict(self, X: Any) -> np.ndarray:
-        check_is_fitted(self)
-        return np.full(X.shape[0] if hasattr(X, "shape") else len(np.asarray(X)), self.intercept_)
+    def _checked_X(self, X: Any, reset: bool) -> Any:
+        return X
 
-    def to_arrays(self) -> dict[str, np.ndarray]:
-        check_is_fitted(self)
+    @classmethod
+    def _fit(
+        cls, estimators: Sequence[Self], data: TrainingData, prepared: None, on_progress: OnProgress
+    ) -> list[Self | DivergenceError]:
+        for estimator in estimators:
+            estimator.intercept_, estimator.history_ = float(data.y.mean()), History("converged")
+        return list(estimators)
+
+    def _predict(self, X: Any) -> np.ndarray:
+        return np.full(_num_samples(X), self.intercept_)
+
+    def _to_arrays(self) -> dict[str, np.ndarray]:
         return {"intercept": np.array(self.intercept_)}
 
-    def restore(self, arrays: Mapping[str, np.ndarray]) -> Self:
+    def _restore(self, arrays: Mapping[str, np.ndarray]) -> None:
         intercept = np.asarray(arrays.get("intercept", ()), dtype=np.float64)
         if intercept.shape != () or not np.isfinite(intercept):
             raise ValueError("A stored mean model needs one finite 'intercept'.")
-        self.intercept_ = float(intercept)
-        return self
+        self.intercept_: float = float(intercept)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -115,3 +115,6 @@ class BatchGDRegressor(Descent):
         self.n_iterations = n_iterations
         self.tol = tol
         self.patience = patience
+
+    def _step_cost(self, n_cells: int, n_columns: int) -> float:
+        return min(n_columns**2, 2 * n_cells)  # through XᵀX where that is smaller than X

@@ -10,10 +10,14 @@ import numpy as np
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from gradlab.models.contract import DivergenceError, OnProgress, TrainingData
-from gradlab.models.linear.base import LinearSolver, Prepared
+from gradlab.models.linear.base import LinearModel
 from gradlab.models.linear.exact import Optimum, minimise
+from gradlab.models.linear.moments import Moments, measure
 from gradlab.models.linear.surface import Surface, products_at, surface_of, survey
+from gradlab.models.linear.threads import serial_blas
 from gradlab.models.linear.trial import Stretch, Trial
+
+Prepared = tuple[Moments, Moments | None]  # of the training rows and of the validation rows
 
 # Work is counted in multiplications.
 WORK_BETWEEN_REPORTS = 200_000_000  # about a tenth of a second
@@ -65,9 +69,9 @@ class Walker:
         return np.append(np.zeros(len(self.train.x_mean)), self.train.y_mean if auto else 0.0)
 
 
-class Descent(LinearSolver):
+class Descent(LinearModel):
     _parameter_constraints: ClassVar[dict[str, list]] = {
-        **LinearSolver._parameter_constraints,
+        **LinearModel._parameter_constraints,
         "learning_rate": [Interval(Real, 0, None, closed="neither"), StrOptions({"auto"})],
         "n_iterations": [Interval(Integral, 1, None, closed="left")],
         "tol": [Interval(Real, 0, None, closed="left")],
@@ -77,6 +81,7 @@ class Descent(LinearSolver):
     _walker: ClassVar[type[Walker]]
     # Whether the stable rate is a sharp limit, rather than a guarantee with room above it.
     _limit_is_sharp: ClassVar[bool]
+    _widest_gram: ClassVar[float] = np.inf
 
     learning_rate: float | Literal["auto"]
     n_iterations: int
@@ -87,8 +92,15 @@ class Descent(LinearSolver):
     def _settles(self) -> bool:
         return False
 
+    def _prepare(self, data: TrainingData) -> Prepared:
+        train = measure(data.X, data.y, self._widest_gram)
+        if data.y_val is None:
+            return train, None
+        return train, measure(data.X_val, data.y_val, self._widest_gram)
+
     @classmethod
-    def _solve(
+    @serial_blas()
+    def _fit(
         cls,
         estimators: Sequence[Self],
         data: TrainingData,

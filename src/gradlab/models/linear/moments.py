@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from gradlab.models.linear.threads import over_shards
+from gradlab.models.linear.threads import over_shards, serial_blas
 
 SMALL_WIDTH = 2048  # a dense square matrix this wide is cheap to hold and to factorise
 _BLOCK_CELLS = 1 << 16  # a block of rows stays in cache while it is read three times
@@ -31,9 +31,9 @@ class Moments:
         return self.origin + self.offset
 
 
-def measure(X: Any, y: np.ndarray, widest_gram: float, n_threads: int) -> Moments:
+def measure(X: Any, y: np.ndarray, widest_gram: float = np.inf) -> Moments:
     n_rows = len(y)
-    with np.errstate(over="ignore", invalid="ignore"):
+    with serial_blas() as n_threads, np.errstate(over="ignore", invalid="ignore"):
         y_mean = y[0] + (y - y[0]).mean()  # exact for a constant target
         y = y - y_mean
         y_variance = y @ y / n_rows

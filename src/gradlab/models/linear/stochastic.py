@@ -194,6 +194,7 @@ class StochasticGDRegressor(Descent):
         "random_state": ["random_state"],
     }
     free_params = Descent.free_params | {"schedule"}
+    step_name = "epoch"
     _walker = _StochasticWalker
     _limit_is_sharp = False
     _widest_gram = 128  # past this, XᵀX takes longer than a typical fit's epochs
@@ -222,6 +223,9 @@ class StochasticGDRegressor(Descent):
     def _settles(self) -> bool:
         auto = self.learning_rate == "auto"
         return self.schedule == "decaying" or (auto and self.schedule == "auto")
+
+    def _step_cost(self, n_cells: int, n_columns: int) -> float:
+        return 2 * n_cells
 
     def _path_key(self) -> Hashable:
         return super()._path_key(), self._settles, self.batch_size, self.random_state

@@ -7,20 +7,20 @@ from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils._param_validation import Interval
-from sklearn.utils.validation import check_is_fitted, check_X_y, validate_data
+from sklearn.utils.validation import validate_data
 
+from gradlab.models.base import Estimator
 from gradlab.models.contract import DivergenceError, OnProgress, TrainingData
+from gradlab.models.curves import LossCurves, Stopping
 from gradlab.models.peers.columns import encode, learn_levels
-from gradlab.models.peers.losses import Losses
 
 # Told the training and validation loss after each tree; answers whether to stop.
 AfterTree = Callable[[float, float], bool]
 
 
-class BoosterPeer(RegressorMixin, BaseEstimator):
+class BoosterPeer(Estimator):
     """Another library's gradient boosting, on frames with blanks and categories.
 
     Parameters
@@ -40,8 +40,8 @@ class BoosterPeer(RegressorMixin, BaseEstimator):
         "options": [Mapping, None],
         "random_state": [Interval(Integral, 0, 2**31, closed="left"), None],
     }
-    prepare_params: ClassVar[frozenset[str]] = frozenset()
-    free_params: ClassVar[frozenset[str]] = frozenset({"n_trees", "patience", "tol"})
+    free_params = frozenset({"n_trees", "patience", "tol"})
+    step_name = "tree"
 
     _module: ClassVar[str]
     # The library's names for what the shared settings and the history control.
@@ -78,7 +78,7 @@ class BoosterPeer(RegressorMixin, BaseEstimator):
     def _gains(self, model: Any) -> np.ndarray | None:
         return None
 
-    def _predict(self, matrix: np.ndarray) -> np.ndarray:
+    def _output(self, matrix: np.ndarray) -> np.ndarray:
         return self.model_.predict(matrix)
 
     def _dump(self) -> bytes:
@@ -111,106 +111,68 @@ class BoosterPeer(RegressorMixin, BaseEstimator):
                 "max_depth, patience or random_state, or is needed for the loss history."
             )
 
-    def fit(self, X: Any, y: Any, X_val: Any = None, y_val: Any = None) -> Self:
-        (result,) = self.fit_together([self], TrainingData(X, y, X_val, y_val), None)
-        if isinstance(result, DivergenceError):
-            raise result
-        return self
-
-    def prepare(self, data: TrainingData) -> None:
-        """Nothing: the libraries' binned datasets cannot be pickled."""
+    def _checked_X(self, X: Any, reset: bool) -> np.ndarray:
+        if reset:
+            self.levels_ = learn_levels(X)
+        if not self.levels_:
+            return validate_data(self, X, reset=reset, dtype=float, ensure_all_finite="allow-nan")
+        return encode(validate_data(self, X, reset=reset, skip_check_array=True), self.levels_)
 
     @classmethod
-    def fit_together(
-        cls,
-        estimators: Sequence[Self],
-        data: TrainingData,
-        prepared: None,
-        on_progress: OnProgress | None = None,
+    def _fit(
+        cls, estimators: Sequence[Self], data: TrainingData, prepared: None, on_progress: OnProgress
     ) -> list[Self | DivergenceError]:
-        for estimator in estimators:
-            estimator._validate_params()
-            estimator._reset(data.X)
         longest = max(estimators, key=lambda estimator: estimator.n_trees)
-        data = longest._encoded(data)
-        losses = Losses(data)
-        shift, unit = _workable_units(losses)
+        mean = float(data.y[0] + (data.y - data.y[0]).mean())  # exact for a constant target
+        targets = [y for y in (data.y, data.y_val) if y is not None]
+        curves = LossCurves(*(float(np.mean((y - mean) ** 2) / 2) for y in targets))
+        shift, unit = _workable_units(mean, spread=np.sqrt(2 * curves.start))
 
         def after_tree(train_loss: float, val_loss: float) -> bool:
-            losses.append(train_loss * unit**2, val_loss * unit**2)
-            if on_progress:
-                on_progress(losses.n_trees, longest.n_trees)
-            return all(losses.has_ended(estimator) for estimator in estimators)
+            curves.extend(train_loss * unit**2, val_loss * unit**2)
+            on_progress(curves.n_steps, longest.n_trees)
+            return not any(curves.steps_to_go(estimator._stopping) for estimator in estimators)
 
         y_val = None if data.y_val is None else (data.y_val - shift) / unit
         data = data._replace(y=(data.y - shift) / unit, y_val=y_val)
-        model = longest._grow(data, after_tree) if losses.baseline else None
-        return [estimator._keep(model, losses) for estimator in estimators]
+        model = longest._grow(data, after_tree) if curves.start else None
+        for each in estimators:
+            each.intercept_, each.target_shift_, each.target_unit_ = mean, shift, unit
+        return [estimator._keep(model, curves) for estimator in estimators]
 
-    def _reset(self, X: Any) -> None:
-        for name in [name for name in vars(self) if name.endswith("_")]:
-            delattr(self, name)
-        validate_data(self, X, skip_check_array=True)
-        self.levels_ = learn_levels(X)
+    @property
+    def _stopping(self) -> Stopping:
+        return Stopping(self.n_trees, self.patience, self.tol)
 
-    def _encoded(self, data: TrainingData) -> TrainingData:
-        def rows(X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
-            matrix, target = check_X_y(self._matrix(X), y, ensure_all_finite=False, y_numeric=True)
-            return matrix, target.astype(np.float64)
-
-        if (data.X_val is None) != (data.y_val is None):
-            raise ValueError("Pass both X_val and y_val, or neither.")
-        if data.y_val is None:
-            return TrainingData(*rows(data.X, data.y))
-        return TrainingData(*rows(data.X, data.y), *rows(data.X_val, data.y_val))
-
-    def _matrix(self, X: Any) -> np.ndarray:
-        if not self.levels_:
-            return validate_data(self, X, reset=False, dtype=float, ensure_all_finite="allow-nan")
-        return encode(validate_data(self, X, reset=False, skip_check_array=True), self.levels_)
-
-    def _keep(self, model: Any, losses: Losses) -> Self | DivergenceError:
-        history = losses.history(self)
-        if history.outcome == "diverged":
-            message = f"Boosting diverged at learning_rate={self.learning_rate:g}; use less than 2."
-            return DivergenceError(message, history)
-        self.history_, self.intercept_ = history, losses.mean
-        self.target_shift_, self.target_unit_ = _workable_units(losses)
-        self.model_ = self._cut(model, history.best_step) if history.best_step else None
+    def _keep(self, model: Any, curves: LossCurves) -> Self | DivergenceError:
+        result = curves.result(self._stopping, self.learning_rate)
+        if isinstance(result, DivergenceError):
+            return result
+        self.history_ = result
+        self.model_ = self._cut(model, result.best_step) if result.best_step else None
         if self.model_ is not None and (gains := self._gains(self.model_)) is not None:
             self.feature_importances_ = gains / (gains.sum() or 1)
         return self
 
-    def predict(self, X: Any) -> np.ndarray:
-        return self.predict_together([self], X)[0]
+    def _predict(self, X: np.ndarray) -> np.ndarray:
+        if self.model_ is None:
+            return np.full(len(X), self.intercept_)
+        return self._output(X).astype(np.float64) * self.target_unit_ + self.target_shift_
 
-    @classmethod
-    def predict_together(cls, estimators: Sequence[Self], X: Any) -> list[np.ndarray]:
-        if not estimators:
-            return []
-        check_is_fitted(estimators[0])
-        matrix = estimators[0]._matrix(X)
-        return [
-            np.full(len(matrix), each.intercept_)
-            if each.model_ is None
-            else each._predict(matrix).astype(np.float64) * each.target_unit_ + each.target_shift_
-            for each in estimators
-        ]
+    def _step_cost(self, n_cells: int, n_columns: int) -> float:
+        return n_cells * self.max_depth
 
-    def to_arrays(self) -> dict[str, np.ndarray]:
-        check_is_fitted(self)
+    def _to_arrays(self) -> dict[str, np.ndarray]:
         blob = b"" if self.model_ is None else self._dump()
-        arrays = {
+        return {
             "model": np.frombuffer(blob, dtype=np.uint8),
             "intercept": np.array(self.intercept_),
             "target_units": np.array([self.target_shift_, self.target_unit_]),
             "n_features": np.array(self.n_features_in_),
+            **{f"levels_{position}": known for position, known in self.levels_.items()},
         }
-        if hasattr(self, "feature_names_in_"):
-            arrays["feature_names"] = self.feature_names_in_.astype(str)
-        return arrays | {f"levels_{position}": known for position, known in self.levels_.items()}
 
-    def restore(self, arrays: Mapping[str, np.ndarray]) -> Self:
+    def _restore(self, arrays: Mapping[str, np.ndarray]) -> None:
         self._require_library()
         try:
             self.intercept_ = float(arrays["intercept"])
@@ -224,12 +186,6 @@ class BoosterPeer(RegressorMixin, BaseEstimator):
             self.model_ = self._load(arrays["model"].tobytes()) if arrays["model"].size else None
         except Exception as error:  # each library has its own
             raise ValueError(f"The stored {self._module} model is damaged.") from error
-        if "feature_names" in arrays:
-            self.feature_names_in_ = arrays["feature_names"].astype(object)
-        return self
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "model_")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -237,11 +193,10 @@ class BoosterPeer(RegressorMixin, BaseEstimator):
         return tags
 
 
-def _workable_units(losses: Losses) -> tuple[float, float]:
+def _workable_units(mean: float, spread: float) -> tuple[float, float]:
     """A shift and a unit for the target, as libraries round it to float32 and ignore tiny gains.
 
     An ordinary target stays as it is, so that options keep their meaning.
     """
-    spread = float(np.sqrt(2 * losses.baseline))
-    shift = losses.mean if abs(losses.mean) > 1000 * spread else 0.0
+    shift = mean if abs(mean) > 1000 * spread else 0.0
     return shift, spread if 0 < spread < 1e-2 or spread > 1e9 else 1.0

@@ -60,7 +60,7 @@ class CatBoostRegressor(BoosterPeer):
     def _gains(self, model: Any) -> np.ndarray:
         return np.nan_to_num(model.get_feature_importance(thread_count=1))
 
-    def _predict(self, matrix: np.ndarray) -> np.ndarray:
+    def _output(self, matrix: np.ndarray) -> np.ndarray:
         return self.model_.predict(self._pool(matrix), thread_count=_openmp_effective_n_threads())
 
     def _dump(self) -> bytes:

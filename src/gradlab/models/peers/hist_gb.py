@@ -60,7 +60,7 @@ class HistGBRegressor(BoosterPeer):
         model._predictors = model._predictors[:n_trees]
         return model
 
-    def _predict(self, matrix: np.ndarray) -> np.ndarray:
+    def _output(self, matrix: np.ndarray) -> np.ndarray:
         return self.model_.predict(self._pooled(matrix, self.model_))
 
     def _dump(self) -> bytes:

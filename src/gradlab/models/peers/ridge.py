@@ -1,13 +1,11 @@
 """scikit-learn's Ridge."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Self
 
-import numpy as np
 from sklearn.linear_model import LinearRegression, Ridge
-from sklearn.utils.validation import validate_data
 
-from gradlab.models.contract import History
+from gradlab.models.contract import DivergenceError, History, OnProgress, TrainingData
 from gradlab.models.linear.base import LinearModel
 
 
@@ -45,10 +43,12 @@ class RidgeRegressor(LinearModel):
         ridge = Ridge(alpha=n_rows * self.l2_penalty, random_state=self.random_state)
         return ridge.set_params(**(self.options or {}))
 
-    def fit(self, X: Any, y: Any, X_val: Any = None, y_val: Any = None) -> Self:
-        self._validate_params()
-        X, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64, y_numeric=True)
-        fitted = self._solver(len(y)).fit(X, y)
-        self.coef_, self.intercept_ = fitted.coef_, float(fitted.intercept_)
-        self.history_ = History("converged")
-        return self
+    @classmethod
+    def _fit(
+        cls, estimators: Sequence[Self], data: TrainingData, prepared: None, on_progress: OnProgress
+    ) -> list[Self | DivergenceError]:
+        for estimator in estimators:
+            fitted = estimator._solver(len(data.y)).fit(data.X.astype(float, copy=False), data.y)
+            estimator.coef_, estimator.intercept_ = fitted.coef_, float(fitted.intercept_)
+            estimator.history_ = History("converged")
+        return list(estimators)

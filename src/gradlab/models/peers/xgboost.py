@@ -50,7 +50,7 @@ class XGBoostRegressor(BoosterPeer):
         gains = model.get_score(importance_type="total_gain")
         return np.array([gains.get(f"f{i}", 0.0) for i in range(self.n_features_in_)])
 
-    def _predict(self, matrix: np.ndarray) -> np.ndarray:
+    def _output(self, matrix: np.ndarray) -> np.ndarray:
         return self.model_.inplace_predict(matrix)
 
     def _dump(self) -> bytes:

@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 from hypothesis import given
@@ -62,3 +63,12 @@ def test_json_lookups(tmp_path, content):
 def test_a_bad_lookup_is_refused(tmp_path, content, message):
     with pytest.raises(UserError, match=message):
         joined(tmp_path, content, values="size")
+
+
+def test_na_is_a_key_among_words_and_a_blank_among_numbers(tmp_path):
+    saved(tmp_path, "id,size\nNA,10\nEU,20\n", "regions")
+    joins = {"regions": {"file": "regions", "column": "region", "key": "id"}}
+    table = read(tmp_path, "region,y\nNA,1\nEU,2\n,3\n", joins=joins, features=["size"])
+    np.testing.assert_array_equal(table.frame["size"], [10, 20, np.nan])
+    assert table.recipe.apply(pd.DataFrame({"region": ["NA"]}))["size"].tolist() == [10]
+    assert joined(tmp_path, "id,size\n1,10\nNA,0\nNA,0\n2,20\n").frame["size"][1] == 20

@@ -81,10 +81,8 @@ def test_a_missing_column_is_named(tmp_path):
         recipe.apply(houses().rename(columns={"rooms": "room"}))
 
 
-def test_newer_and_damaged_files(folder):
+def test_damaged_files(folder):
     files = ingest(shipped_spec("transactions", folder)).recipe.to_files()
-    with pytest.raises(UserError, match="newer gradlab"):
-        Recipe.from_files(files | {"recipe.json": b'{"version": 2}'})
     for name in files:
         with pytest.raises(UserError, match="damaged"):
             Recipe.from_files(files | {name: files[name][:-20]})

@@ -64,3 +64,18 @@ def test_the_study_s_counts(public_data):
     assert plain.frame.index.equals(rich.frame.index)
     assert plain.duplicates is rich.duplicates is None
     assert not plain.record.notes
+
+
+@pytest.mark.parametrize(
+    ("cells", "drop_if", "left"),
+    [
+        (["None", "NA", "", "Bad PIN"], "filled", [1, 2, 3]),
+        (["NA", "EU", "", "None"], "blank", [1, 2, 4]),
+        (["NA", "58523.0", "", "10115"], "blank", [2, 4]),
+    ],
+)
+def test_what_rules_make_of_none_and_na(tmp_path, cells, drop_if, left):
+    rows = "".join(f"{i % 4 + 1},{cell},1\n" for i, cell in enumerate(cells * 5))
+    rules = {"rule": {"column": "x", "drop_if": drop_if}}
+    spec = spec_for(saved(tmp_path, "a,x,y\n" + rows), features=["a"], cleaning=rules)
+    assert clean(ingest(spec), spec).frame["a"].tolist() == left * 5

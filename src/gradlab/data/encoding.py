@@ -1,54 +1,57 @@
 """From feature columns to what an estimator takes, by statistics of the training rows alone."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.compose import ColumnTransformer
 from sklearn.impute import SimpleImputer
-from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import StandardScaler
 
+from gradlab.data.values.cells import NONE_WORDS
 from gradlab.errors import UserError
+from gradlab.models.levels import UNSEEN, codes_of, levels_of
 
 MAX_ONE_HOT_WIDTH = 250_000
 DENSE_CELLS = 5_000_000  # a larger matrix that is mostly one-hot zeros is kept sparse
-BATCH_CELLS = 2_000_000  # bounds scikit-learn's temporary copies
-UNSEEN = -1
+BLANK_LEVEL = "(blank)"
 
 
 @dataclass
 class Encoder:
-    """Its fields are plain values, so it is stored as JSON; the transformer follows from them."""
+    """Its fields are plain values, so it is stored as JSON."""
 
     categories: str  # one_hot, ordinal, or native: numbers, blanks and categories as they are
     columns: list[str]
-    levels: dict[str, list[Any]]  # of each category column, as seen in training
+    levels: dict[str, list[str]]  # of each category column, as seen in training
     is_sparse: bool = False
-    fill: list[float] = field(default_factory=list)  # for blanks: numbers, then level codes
+    fill: list[float] = field(default_factory=list)  # for the blanks of each number column
     mean: list[float] = field(default_factory=list)
     scale: list[float] = field(default_factory=list)
+    blank_as: dict[str, str] = field(default_factory=dict)  # the level that a column's blanks take
+
+    def __post_init__(self) -> None:
+        # In format 1, `fill` goes on with the code of each category column's commonest level.
+        self.fill, codes = self.fill[: len(self.numbers)], self.fill[len(self.numbers) :]
+        for name, code in zip(self.levels, codes, strict=False):
+            self.blank_as[name] = self.levels[name][int(code)]
 
     @classmethod
     def fit(cls, train: pd.DataFrame, categories: str, impute: str | None, scale: bool) -> Self:
-        levels = {name: _levels(train[name]) for name in train.select_dtypes("category")}
-        encoder = cls(categories, list(train.columns), levels)
-        if categories == "native":
-            return encoder
+        encoder = cls(categories, list(train.columns), {})
+        for name in train.select_dtypes("category"):
+            encoder._learn_levels(name, train[name])
         if categories == "one_hot":
             width = encoder._one_hot_width()
             encoder.is_sparse = width > 2 * train.shape[1] and width * len(train) > DENSE_CELLS
-        steps = encoder._unfitted(str(impute), scale).fit(encoder._coded(train)).named_transformers_
-        if encoder.numbers:
-            encoder.fill += steps["numbers"]["impute"].statistics_.tolist()
+        if categories != "native" and encoder.numbers:
+            imputer = SimpleImputer(strategy=impute, copy=False, keep_empty_features=True)
+            numbers = imputer.fit_transform(train[encoder.numbers].to_numpy(np.float64, copy=True))
+            encoder.fill = imputer.statistics_.tolist()
             if scale:
-                encoder.mean = steps["numbers"]["scale"].mean_.tolist()
-                encoder.scale = steps["numbers"]["scale"].scale_.tolist()
-        if levels:
-            encoder.fill += steps["categories"]["impute"].statistics_.tolist()
+                scaler = StandardScaler().fit(numbers)
+                encoder.mean, encoder.scale = scaler.mean_.tolist(), scaler.scale_.tolist()
         return encoder
 
     @property
@@ -67,59 +70,61 @@ class Encoder:
     def transform(self, frame: pd.DataFrame) -> Any:
         if self.categories == "native":
             # Estimators match levels by value, and must not learn which others the file holds.
-            kept = {name: frame[name].cat.remove_unused_categories() for name in self.levels}
-            numbers = {name: frame[name].astype(np.float64) for name in self.numbers}
-            return pd.DataFrame(numbers | kept, columns=self.columns, copy=False)
-        rows = max(1, BATCH_CELLS // len(self.columns))
-        batches = [slice(start, start + rows) for start in range(0, len(frame), rows)]
-        encoded = (self._transformer.transform(self._coded(frame.iloc[at])) for at in batches)
+            kept = {n: self._labels(frame[n]).cat.remove_unused_categories() for n in self.levels}
+            floats = {name: frame[name].astype(np.float64) for name in self.numbers}
+            return pd.DataFrame(floats | kept, columns=self.columns, copy=False)
+        n_numbers = len(self.numbers)
+        matrix = np.zeros((len(frame), n_numbers if self.is_sparse else len(self.output_names)))
+        numbers = matrix[:, :n_numbers]
+        numbers[:] = frame[self.numbers].to_numpy(np.float64)
+        np.copyto(numbers, self.fill, where=np.isnan(numbers))
+        if self.scale:
+            numbers -= self.mean
+            numbers /= self.scale
         if self.is_sparse:
-            return sparse.vstack(list(encoded), format="csr")
-        matrix = np.empty((len(frame), len(self.output_names)))
-        for at, batch in zip(batches, encoded, strict=True):
-            matrix[at] = batch
+            blocks = [self._one_hot(frame[name]) for name in self.levels]
+            return sparse.hstack([sparse.csr_matrix(numbers), *blocks], format="csr")
+        start = n_numbers
+        for name, levels in self.levels.items():
+            codes = self._codes(frame[name])
+            if self.categories == "ordinal":
+                matrix[:, start] = np.maximum(codes, -1)
+                start += 1
+            else:
+                rows = np.flatnonzero(codes >= 0)
+                matrix[:, start:][rows, codes[rows]] = 1
+                start += len(levels)
         return matrix
 
     def count_unseen(self, frame: pd.DataFrame) -> dict[str, int]:
         return {name: int((self._codes(frame[name]) == UNSEEN).sum()) for name in self.levels}
 
-    @cached_property
-    def _transformer(self) -> ColumnTransformer:
-        # Fitted on the one row of fill values, each imputer learns exactly its own again.
-        fitted = self._unfitted("mean", bool(self.scale)).fit(np.array([self.fill]))
-        if self.scale:
-            scaler = fitted.named_transformers_["numbers"]["scale"]
-            scaler.mean_, scaler.scale_ = np.array(self.mean), np.array(self.scale)
-        return fitted
+    def _learn_levels(self, name: str, column: pd.Series) -> None:
+        self.levels[name] = levels = levels_of(column).tolist()
+        if not column.hasnans:
+            # Then a blank to come is most likely one of these words, as pandas.read_csv reads it.
+            if words := sorted(NONE_WORDS.intersection(levels)):
+                self.blank_as[name] = max(words, key=lambda word: (column == word).sum())
+        elif self.categories != "native":
+            self.blank_as[name] = BLANK_LEVEL
+            self.levels[name] = sorted({*levels, BLANK_LEVEL})
 
-    def _unfitted(self, impute: str, scale: bool) -> ColumnTransformer:
-        numbers = [("impute", SimpleImputer(strategy=impute, copy=False, keep_empty_features=True))]
-        if scale:
-            numbers.append(("scale", StandardScaler(copy=False)))
-        categories = [("impute", SimpleImputer(strategy="most_frequent", keep_empty_features=True))]
-        if self.categories == "one_hot":
-            codes = [np.arange(len(seen), dtype=np.float64) for seen in self.levels.values()]
-            one_hot = OneHotEncoder(
-                categories=codes, handle_unknown="ignore", sparse_output=self.is_sparse
-            )
-            categories.append(("one_hot", one_hot))
-        positions, n_numbers = list(range(len(self.columns))), len(self.numbers)
-        return ColumnTransformer(
-            [
-                ("numbers", Pipeline(numbers), positions[:n_numbers]),
-                ("categories", Pipeline(categories), positions[n_numbers:]),
-            ],
-            sparse_threshold=float(self.is_sparse),
-        )
-
-    def _coded(self, frame: pd.DataFrame) -> np.ndarray:
-        """The numbers, then each level's code: floats are far quicker to encode than text."""
-        numbers = frame[self.numbers].to_numpy(np.float64)
-        return np.column_stack([numbers, *(self._codes(frame[name]) for name in self.levels)])
+    def _labels(self, column: pd.Series) -> pd.Series:
+        """With blanks as training had them. A word such as None that it never saw is a blank."""
+        name, labels = str(column.name), column.cat.categories
+        if unseen := [w for w in NONE_WORDS if w in labels and w not in self.levels[name]]:
+            column = column.cat.remove_categories(unseen)
+        if (level := self.blank_as.get(name)) is None or not column.hasnans:
+            return column
+        return (column if level in labels else column.cat.add_categories(level)).fillna(level)
 
     def _codes(self, column: pd.Series) -> np.ndarray:
-        known = pd.Index(self.levels[str(column.name)]).get_indexer(column.cat.categories)
-        return np.append(known, np.nan)[column.cat.codes]  # a blank's code is -1
+        return codes_of(self._labels(column), np.array(self.levels[str(column.name)], object))
+
+    def _one_hot(self, column: pd.Series) -> sparse.csr_matrix:
+        codes = self._codes(column)
+        rows, shape = np.flatnonzero(codes >= 0), (len(codes), len(self.levels[str(column.name)]))
+        return sparse.csr_matrix((np.ones(len(rows)), (rows, codes[rows])), shape)
 
     def _one_hot_width(self) -> int:
         width = len(self.numbers) + sum(map(len, self.levels.values()))
@@ -131,8 +136,3 @@ class Encoder:
                 " Drop it with dataset.drop, or use model=boosting."
             )
         return width
-
-
-def _levels(column: pd.Series) -> list[Any]:
-    seen = sorted(column.cat.remove_unused_categories().cat.categories.tolist())
-    return seen or [""]  # an encoder needs one level, even for a column of blanks

@@ -6,13 +6,13 @@ from collections import defaultdict
 import numpy as np
 import pandas as pd
 
-from gradlab.data.loading import Columns
 from gradlab.data.names import words
-from gradlab.data.plan import Field, Plan
+from gradlab.data.plan import Plan
 from gradlab.data.recipe import Feature
 from gradlab.data.selection import reason_to_leave_out
+from gradlab.data.values.cells import NONE_WORDS
 from gradlab.data.values.dates import CALENDAR
-from gradlab.data.values.reading import Values
+from gradlab.data.values.reading import Columns, Values
 from gradlab.errors import UserError
 
 _CODE = re.compile(r"\b(id|code|zip|zipcode|postcode|plz|mcc|sku)$")
@@ -28,7 +28,7 @@ def make_features(
     features: dict[Feature, Values] = {}
     for field in plan.features:
         if field not in reasons:
-            features |= _expanded(field, columns[field.origin], plan)
+            features |= _expanded(field, columns, plan)
 
     by_reason = defaultdict(list)
     for field, reason in reasons.items():
@@ -42,11 +42,6 @@ def make_features(
     return features, notes
 
 
-def feature_of(field: Field, plan: Plan) -> Feature:
-    categorical = bool(field.part) and field in plan.categories
-    return Feature(field.name, field.column, field.join, field.part, categorical)
-
-
 def doubts_about(name: str, values: Values, odd_word: str | None) -> list[str]:
     """Notes on categories that may not be what the user meant."""
     notes = []
@@ -58,6 +53,11 @@ def doubts_about(name: str, values: Values, odd_word: str | None) -> list[str]:
         folded = labels.str.casefold().str.rstrip(".")
         if len(alike := labels[folded.isin(folded[folded.duplicated()][:1])]):
             notes.append(f"'{name}' has both {alike[0]!r} and {alike[1]!r}, as two categories.")
+        if (word := min(NONE_WORDS.intersection(labels), default=None)) and values.isna().any():
+            notes.append(
+                f"'{name}' has both blanks and {word!r}, as two categories. To keep them apart in "
+                "rows that you read with pandas, pass keep_default_na=False."
+            )
     return notes
 
 
@@ -74,25 +74,24 @@ def codes_among(features: dict[Feature, Values]) -> list[str]:
     return [f"Read as quantities: {_listed(names)}. {advice}"] if names else []
 
 
-def _unsound(columns: Columns, own_rows: int, plan: Plan) -> dict[Field, str]:
+def _unsound(columns: Columns, own_rows: int, plan: Plan) -> dict[Feature, str]:
     reasons = {}
     for field in plan.features:
         reason = reason_to_leave_out(field.column, columns[field.origin][:own_rows])
         # A declared category is meant, and so is 1, 2, 3 ... if it is all there is.
-        meant = field in plan.categories or (reason == "row id" and len(plan.features) == 1)
+        meant = field.name in plan.categories or (reason == "row id" and len(plan.features) == 1)
         if reason and (reason == "private" or not meant):
             reasons[field] = reason
     return reasons
 
 
-def _expanded(field: Field, values: Values, plan: Plan) -> dict[Feature, Values]:
+def _expanded(field: Feature, columns: Columns, plan: Plan) -> dict[Feature, Values]:
     """One feature; or for a whole date, those of its calendar features that vary."""
-    if field.part or values.dtype.kind != "M":
-        feature = feature_of(field, plan)
-        return {feature: feature.of(values)}
+    if field.part or columns[field.origin].dtype.kind != "M":
+        return {field: field.of(columns)}
     taken = {other.name for other in (plan.target, *plan.features, *plan.dropped)}
-    parts = (feature_of(field.calendar(part), plan) for part in CALENDAR)
-    made = ((part, part.of(values)) for part in parts if part.name not in taken)
+    parts = (plan.calendar(field, part) for part in CALENDAR)
+    made = ((part, part.of(columns)) for part in parts if part.name not in taken)
     return {part: numbers for part, numbers in made if pd.Series(numbers).nunique() > 1}
 
 

@@ -8,13 +8,19 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gradlab.data.values.reading import Values
+from gradlab.data.values.reading import Columns, Values
 
 
 @dataclass
 class Lookup:
     keys: pa.ChunkedArray
     columns: dict[str, Values]
+
+    def joined(self, join: str, keys: pa.ChunkedArray) -> tuple[Columns, int]:
+        """This table's columns for the rows with these keys, and how many have no match."""
+        positions = self.positions(keys)
+        columns: Columns = {(join, n): _taken(v, positions) for n, v in self.columns.items()}
+        return columns, int(np.count_nonzero(positions < 0))
 
     def positions(self, keys: pa.ChunkedArray) -> np.ndarray:
         """Each key's row in this table, or -1. A blank key matches nothing."""
@@ -31,18 +37,6 @@ class Lookup:
         if keys.type != own.type:
             keys, own = keys.cast(pa.string()), own.cast(pa.string())
         return pc.index_in(keys, own.combine_chunks(), skip_nulls=True).fill_null(-1).to_numpy()
-
-    def column(self, name: str, positions: np.ndarray) -> Values:
-        """The column's values at these positions, with blanks at -1."""
-        values = self.columns[name]
-        if isinstance(values, pd.Categorical):
-            codes = np.append(values.codes, values.codes.dtype.type(-1))[positions]
-            return pd.Categorical.from_codes(codes, dtype=values.dtype, validate=False)
-        if positions.min(initial=0) < 0:
-            values = np.append(
-                values, np.datetime64("NaT", "us") if values.dtype.kind == "M" else np.nan
-            )
-        return values[positions]
 
     def repeated_key(self) -> object | None:
         keys = self.keys.drop_null()
@@ -65,3 +59,13 @@ class Lookup:
             rows[keys.to_numpy() - low] = np.arange(done, done + len(keys), dtype=np.int32)
             done += len(keys)
         return low, rows
+
+
+def _taken(values: Values, positions: np.ndarray) -> Values:
+    """The values at these positions, with blanks at -1."""
+    if isinstance(values, pd.Categorical):
+        codes = np.append(values.codes, values.codes.dtype.type(-1))[positions]
+        return pd.Categorical.from_codes(codes, dtype=values.dtype, validate=False)
+    if positions.min(initial=0) < 0:
+        values = np.append(values, np.array(None, "M8[us]" if values.dtype.kind == "M" else float))
+    return values[positions]

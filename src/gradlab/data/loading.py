@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,13 +13,10 @@ from gradlab.data.formats.raw import Batch, Familiar, RawTable, first_rows, row_
 from gradlab.data.joins import Lookup
 from gradlab.data.names import find
 from gradlab.data.plan import Plan
-from gradlab.data.recipe import adapted
-from gradlab.data.values.columns import Column, Kind, habits_of
+from gradlab.data.values.columns import Column
 from gradlab.data.values.numbers import narrowed
-from gradlab.data.values.reading import ColumnReader, Values, joined
+from gradlab.data.values.reading import TableReader, Values, joined
 from gradlab.errors import UserError
-
-Columns = dict[tuple[str | None, str], Values]  # by join (None for the main table) and name
 
 EXAMPLE_ROWS = 5
 
@@ -73,7 +71,8 @@ def _load_test(path: Path, training: Loaded, plan: Plan) -> Loaded:
         own = {name: found for name in main.names if (found := find(name, table.names))}
     if missing := [name for name in needed if name not in own]:
         raise UserError(f"{table.source} has no column '{missing[0]}', which {main.source} has.")
-    return _load(table, [column for column in trained if column.name in own], plan, own=own)
+    wanted = [column for column in trained if column.name in own]
+    return _load(table, wanted, plan, own={column.name: own[column.name] for column in wanted})
 
 
 def _load(
@@ -84,22 +83,18 @@ def _load(
     own: dict[str, str] | None = None,
 ) -> Loaded:
     """`own` gives what this table calls each column, if that may differ."""
-    names = [own[column.name] if own else column.name for column in wanted]
-    readers: list[ColumnReader] = []
+    own = own or {column.name: column.name for column in wanted}
+    advice = partial(_advice, plan.target.column)
+    reading = TableReader(wanted, table.source, plan.spec, table.delimiter, advice)
     rows = 0
-    for batch in first_rows(table.batches(names), max_rows):
-        if not readers:
-            habits = habits_of(batch, table.delimiter)
+    for batch in first_rows(table.batches(own.values()), max_rows):
+        if not rows:
             top = {name: values[:EXAMPLE_ROWS] for name, values in batch.items()}
-            for column in adapted(wanted, habits.decimal):
-                advice = _advice(column.kind, column.name == plan.target.column)
-                readers.append(ColumnReader(column, table.source, plan.spec, advice))
-        for name, reader in zip(names, readers, strict=True):
-            reader.add(batch[name], habits)
+        reading.add({name: batch[found] for name, found in own.items()})
         rows += row_count(batch)
 
     loaded = Loaded(table, rows, top)
-    for reader in readers:
+    for reader in reading.readers.values():
         values = reader.take()
         column = reader.column
         if column.kind == "number" and column.name != plan.target.column:
@@ -114,12 +109,10 @@ def _load(
     return loaded
 
 
-def _advice(declared: Kind | None, is_target: bool) -> str:
+def _advice(target: str, column: Column) -> str:
     blank = "Correct it, or list it in dataset.blanks"
-    if is_target:
+    if column.name == target:
         return f"The target must be numeric, as gradlab does regression. {blank}."
-    return (
-        f"{blank}."
-        if declared
-        else f"{blank}, or the column in dataset.categories or dataset.drop."
-    )
+    if column.kind:
+        return f"{blank}."
+    return f"{blank}, or the column in dataset.categories or dataset.drop."

@@ -23,6 +23,11 @@ def tidy(name: object) -> str:
     return " ".join(unicodedata.normalize("NFC", str(name)).split())
 
 
+def tidy_names(header: Iterable[object]) -> list[str]:
+    """A blank name becomes what pandas.read_csv would make it."""
+    return [tidy(name) or f"Unnamed: {position}" for position, name in enumerate(header)]
+
+
 def words(name: str) -> str:
     """`cardNumber` and `Card_Number` both give `card number`."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name)
@@ -35,8 +40,7 @@ def numbered(position: int) -> str:
 
 
 def checked_names(header: Iterable[object], source: str) -> list[str]:
-    """A blank name becomes what pandas.read_csv would make it."""
-    names = [tidy(name) or f"Unnamed: {position}" for position, name in enumerate(header)]
+    names = tidy_names(header)
     check_width(len(names), source)
     for name, count in Counter(names).items():
         if count > 1:

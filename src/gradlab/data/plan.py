@@ -1,7 +1,6 @@
 """What to read from which file, worked out from the headers alone."""
 
 import re
-from dataclasses import dataclass
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -9,29 +8,13 @@ from msgspec.structs import replace
 from gradlab.data.formats.files import open_table
 from gradlab.data.formats.raw import RawTable
 from gradlab.data.names import find
+from gradlab.data.recipe import Feature
 from gradlab.data.selection import is_secret
 from gradlab.data.sources import lookup_files, main_files
 from gradlab.data.spec import DatasetSpec, FileOptions, Join
 from gradlab.data.values.columns import Kind
 from gradlab.data.values.dates import CALENDAR
 from gradlab.errors import UserError, suggestion
-
-
-@dataclass(frozen=True)
-class Field:
-    """A column of the joined table, or one calendar feature of it."""
-
-    name: str
-    column: str
-    join: str | None = None
-    part: str | None = None
-
-    @property
-    def origin(self) -> tuple[str | None, str]:
-        return self.join, self.column
-
-    def calendar(self, part: str) -> "Field":
-        return Field(f"{self.name}.{part}", self.column, self.join, part)
 
 
 class Plan:
@@ -44,16 +27,17 @@ class Plan:
         self.id = spec.id and _column(spec.id, self.main, "dataset.id")
         self.lookups: dict[str, RawTable] = {}
         self.joins: dict[str, Join] = {}  # with the names as the files spell them
-        self._fields = {name: Field(name, name) for name in self.main.names}
+        self._fields = {name: Feature(name, name) for name in self.main.names}
         lookup_paths = lookup_files(spec)
         for name, join in spec.joins.items():
             if join is not None:
                 self._add_lookup(name, join, lookup_paths[name])
 
         self.features_are_named = spec.features is not None
+        self.categories: set[str] = set()  # the next line makes calendar features, which ask
+        self.categories = {field.name for field in self._all(spec.categories, "dataset.categories")}
         self.target = self._target(spec.target)
         self.dropped = self._all(spec.drop, "dataset.drop")
-        self.categories = self._all(spec.categories, "dataset.categories")
         self.features, self.secrets = self._features(spec)
         # Further columns of the table, under the names that later stages will use.
         self.extras = {name: self._field(name, "the split") for name in keep}
@@ -62,6 +46,10 @@ class Plan:
         self.kinds: dict[tuple[str | None, str], Kind | None] = {f.origin: None for f in used}
         self._add_rules(spec)
         self._declare_kinds(spec)
+
+    def calendar(self, date: Feature, part: str) -> Feature:
+        name = f"{date.name}.{part}"
+        return replace(date, name=name, part=part, categorical=name in self.categories)
 
     def _add_lookup(self, name: str, join: Join, path: Path) -> None:
         options, setting = FileOptions(encoding=self.spec.encoding), f"dataset.joins.{name}"
@@ -72,21 +60,21 @@ class Plan:
         for column in lookup.names:
             if column != key:
                 unique = f"{name}.{column}" if column in self._fields else column
-                self._fields[unique] = Field(unique, column, name)
+                self._fields[unique] = Feature(unique, column, name)
 
-    def _field(self, name: str, setting: str) -> Field:
+    def _field(self, name: str, setting: str) -> Feature:
         names = list(self._fields)
         if found := find(name, names):
             return self._fields[found]
         stem, _, part = name.rpartition(".")
         if part in CALENDAR and (found := find(stem, names)):
-            return self._fields[found].calendar(part)
+            return self.calendar(self._fields[found], part)
         raise _unknown(name, self.main, names, setting)
 
-    def _all(self, names: list[str], setting: str) -> list[Field]:
+    def _all(self, names: list[str], setting: str) -> list[Feature]:
         return list(dict.fromkeys(self._field(name, setting) for name in names))
 
-    def _target(self, target: str | int | None) -> Field:
+    def _target(self, target: str | int | None) -> Feature:
         names, source = self.main.names, self.main.source
         if target is None:
             raise UserError(f"Set dataset.target to the column to predict. {suggestion('', names)}")
@@ -99,7 +87,7 @@ class Plan:
             )
         return self._fields[names[int(target)]]
 
-    def _features(self, spec: DatasetSpec) -> tuple[list[Field], list[Field]]:
+    def _features(self, spec: DatasetSpec) -> tuple[list[Feature], list[Feature]]:
         if spec.features is not None:
             named = self._all(spec.features, "dataset.features")
             if self.target in named:
@@ -127,9 +115,12 @@ class Plan:
 
     def _declare_kinds(self, spec: DatasetSpec) -> None:
         used = [*self.features, *self.extras.values()]
-        declared: list[tuple[Kind, list[Field]]] = [
+        declared: list[tuple[Kind, list[Feature]]] = [
             ("number", self._all(spec.money, "dataset.money")),
-            ("category", [field for field in self.categories if not field.part]),
+            (
+                "category",
+                [field for field in self._fields.values() if field.name in self.categories],
+            ),
             ("date", [field for field in used if field.part]),
             ("number", [self.target]),
         ]

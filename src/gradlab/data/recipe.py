@@ -1,40 +1,43 @@
 """How raw rows become feature columns, in training and ever after."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import count
 
 import msgspec
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 from msgspec import Struct
-from msgspec.structs import replace
 
+from gradlab.data.formats.frames import cells_of, with_index_columns
 from gradlab.data.formats.raw import Batch, Familiar
 from gradlab.data.joins import Lookup
-from gradlab.data.names import find, numbered, tidy
+from gradlab.data.names import find, numbered, tidy_names
 from gradlab.data.spec import FileOptions
-from gradlab.data.values import cells
 from gradlab.data.values.categories import encoded, parse_categories
-from gradlab.data.values.columns import Column, habits_of
+from gradlab.data.values.columns import Column
 from gradlab.data.values.dates import calendar_feature
 from gradlab.data.values.numbers import numbers_only
-from gradlab.data.values.reading import ColumnReader, Values
+from gradlab.data.values.reading import Columns, TableReader, Values
 from gradlab.errors import UserError, suggestion
-
-FORMAT_VERSION = 1
+from gradlab.models.levels import as_pandas
 
 
 class Feature(Struct, frozen=True, omit_defaults=True):
+    """A column of the joined table, or one calendar feature of it."""
+
     name: str
     column: str
     join: str | None = None  # the lookup that has the column, unless the main table does
     part: str | None = None  # of a date, such as "hour"
     categorical: bool = False
 
-    def of(self, values: Values) -> Values:
-        """The feature, from its column's values."""
+    @property
+    def origin(self) -> tuple[str | None, str]:
+        return self.join, self.column
+
+    def of(self, columns: Columns) -> Values:
+        values = columns[self.origin]
         if self.part is None:
             return values
         part = calendar_feature(np.asarray(values), self.part)
@@ -42,9 +45,8 @@ class Feature(Struct, frozen=True, omit_defaults=True):
 
 
 class Steps(Struct, frozen=True, kw_only=True):
-    """The part of a recipe that is stored as JSON."""
+    """The part of a recipe that is stored as JSON. Older models lack the fields with defaults."""
 
-    version: int = FORMAT_VERSION
     columns: list[Column]  # of the main table
     keys: dict[str, Column]  # of the main table, by join
     features: list[Feature]
@@ -75,13 +77,13 @@ class Recipe:
 
     def apply(self, raw: pd.DataFrame) -> pd.DataFrame:
         """The features of every row, in order. The values may be raw text or already typed."""
+        raw = as_pandas(raw)
         named = list(raw.columns) != list(range(raw.shape[1]))
-        names = [tidy(name) for name in raw.columns]
+        frame = raw if self.steps.unnamed_width else with_index_columns(raw)
+        names = tidy_names(frame.columns)
         found = self.locate(names, named, "The input")
-        batch = {
-            name: cells.to_arrow(raw.iloc[:, names.index(found[name])]) for name in self.inputs
-        }
-        features, _ = self.reader("The input")(batch)
+        batch = {name: cells_of(frame.iloc[:, names.index(found[name])]) for name in self.inputs}
+        features, _ = self.reader("The input", self.inputs)(batch)
         return features.set_axis(raw.index)
 
     def locate(self, names: Sequence[str], named: bool, source: str) -> dict[str, str]:
@@ -105,29 +107,25 @@ class Recipe:
         return found
 
     def reader(
-        self, source: str, delimiter: str | None = None
+        self, source: str, names: Collection[str], delimiter: str | None = None
     ) -> Callable[[Batch], tuple[pd.DataFrame, np.ndarray | None]]:
         """A function from one file's batches, in order, to their features and any target."""
         steps = self.steps
-        trained = [*steps.columns, *steps.keys.values(), *filter(None, [steps.target])]
-        readers: dict[Column, ColumnReader] = {}
-        options, habits = FileOptions(blanks=list(steps.blanks)), None
+        target = steps.target if steps.target and steps.target.name in names else None
+        trained = [*steps.columns, *steps.keys.values(), *filter(None, [target])]
+        reading = TableReader(trained, source, FileOptions(blanks=list(steps.blanks)), delimiter)
 
         def read(batch: Batch) -> tuple[pd.DataFrame, np.ndarray | None]:
-            nonlocal habits
-            if habits is None:
-                figures = [c.name for c in trained if c.kind in ("number", "date")]
-                habits = habits_of({n: batch[n] for n in figures if n in batch}, delimiter)
-                for before, now in zip(trained, adapted(trained, habits.decimal), strict=True):
-                    if before.name in batch:
-                        readers[before] = ColumnReader(now, source, options)
-            values = {}
-            for column, reader in readers.items():
-                raw = batch[column.name]
-                reader.add(numbers_only(raw) if column == steps.target else raw, habits)
-                values[column] = reader.take()
-            target = np.asarray(values[steps.target]) if steps.target in values else None
-            return pd.DataFrame(dict(self._features(values)), copy=False), target
+            if target and target.name not in self.inputs:
+                batch = batch | {target.name: numbers_only(batch[target.name])}
+            reading.add(batch)
+            values = {column: reader.take() for column, reader in reading.readers.items()}
+            columns: Columns = {(None, column.name): values[column] for column in steps.columns}
+            for join, key in steps.keys.items():
+                columns |= self.lookups[join].joined(join, values[key])[0]
+            features = {feature.name: _widened(feature.of(columns)) for feature in steps.features}
+            actual = np.asarray(values[target]) if target else None
+            return pd.DataFrame(features, copy=False), actual
 
         return read
 
@@ -145,11 +143,9 @@ class Recipe:
     @classmethod
     def from_files(cls, files: Mapping[str, bytes]) -> "Recipe":
         try:
-            if msgspec.json.decode(files["recipe.json"])["version"] > FORMAT_VERSION:
-                raise UserError("This model was stored by a newer gradlab: upgrade to load it.")
             steps = msgspec.json.decode(files["recipe.json"], type=Steps)
-            stored = (files[f"lookup_{number}.parquet"] for number in count(1))
-            return cls(steps, dict(zip(steps.keys, map(_stored_lookup, stored), strict=False)))
+            joins = enumerate(steps.keys, 1)
+            return cls(steps, {j: _stored_lookup(files[f"lookup_{n}.parquet"]) for n, j in joins})
         except (KeyError, TypeError, OSError, msgspec.DecodeError, pa.ArrowException) as error:
             cause = str(error).partition("\n")[0]
             raise UserError(f"The model's recipe is damaged or incomplete: {cause}") from error
@@ -166,26 +162,9 @@ class Recipe:
             )
         return names
 
-    def _features(self, values: dict[Column, Values]) -> Iterator[tuple[str, Values]]:
-        own = {column.name: values[column] for column in self.steps.columns}
-        rows = {j: self.lookups[j].positions(values[key]) for j, key in self.steps.keys.items()}
-        for feature in self.steps.features:
-            if feature.join is None:
-                column = own[feature.column]
-            else:
-                column = self.lookups[feature.join].column(feature.column, rows[feature.join])
-            made = feature.of(column)
-            yield (
-                feature.name,
-                made.astype(float, copy=False) if isinstance(made, np.ndarray) else made,
-            )
 
-
-def adapted(trained: list[Column], decimal: str | None) -> list[Column]:
-    """The columns for a new file, which may plainly use a decimal mark that training never saw."""
-    if decimal is None or any(column.decimal == decimal for column in trained):
-        return trained
-    return [replace(column, decimal=None) for column in trained]
+def _widened(values: Values) -> Values:
+    return values.astype(float, copy=False) if isinstance(values, np.ndarray) else values
 
 
 def _stored_lookup(content: bytes) -> Lookup:

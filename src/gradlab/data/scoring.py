@@ -34,7 +34,7 @@ def append_predictions(recipe: Recipe, input: Path, output: Path, predict: Predi
         earlier = f"previous_{earlier}"
     names = [earlier if name == PREDICTION else name for name in table.names] + [PREDICTION]
 
-    read, rows = recipe.reader(table.source, table.delimiter), 0
+    read, rows = recipe.reader(table.source, found, table.delimiter), 0
     with batch_writer(output, table, names) as write, ThreadPoolExecutor(1) as pool:
         written = None  # each batch is written while the next is predicted
         for batch in table.batches(table.names):
@@ -52,7 +52,7 @@ def append_predictions(recipe: Recipe, input: Path, output: Path, predict: Predi
 def read_row(recipe: Recipe, input: Path, row: int) -> pd.DataFrame:
     """The features of one row, counted from 1, exactly as `append_predictions` has them."""
     table, found = _open(recipe, input)
-    read, rows = recipe.reader(table.source, table.delimiter), 0
+    read, rows = recipe.reader(table.source, recipe.inputs, table.delimiter), 0
     for batch in table.batches(table.names):
         features, _ = read({name: batch[found[name]] for name in recipe.inputs})
         if 1 <= row - rows <= len(features):

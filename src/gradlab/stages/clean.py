@@ -10,6 +10,7 @@ from gradlab.data.names import counted, metric_key
 from gradlab.data.spec import DatasetSpec, Rule
 from gradlab.data.table import Table
 from gradlab.data.values.categories import label
+from gradlab.data.values.cells import NONE_WORDS
 from gradlab.errors import UserError
 from gradlab.record import Record
 
@@ -51,9 +52,9 @@ def _meets(column: pd.Series, rule: Rule, name: str) -> np.ndarray:
         raise UserError(f"dataset.cleaning.{name}: '{rule.column}' is not read as numbers.")
     match rule.drop_if:
         case "blank":
-            meets = column.isna()
+            meets = _is_blank(column)
         case "filled":
-            meets = column.notna()
+            meets = ~_is_blank(column, none_too=True)  # a column of errors that says None has none
         case "below":
             meets = column < rule.value
         case "above":
@@ -61,8 +62,17 @@ def _meets(column: pd.Series, rule: Rule, name: str) -> np.ndarray:
         case "equal":
             meets = _equals(column, rule.value, name)
         case "different":
-            meets = ~_equals(column, rule.value, name) & column.notna()
+            meets = ~_equals(column, rule.value, name) & ~_is_blank(column)
     return np.asarray(meets)
+
+
+def _is_blank(column: pd.Series, none_too: bool = False) -> np.ndarray:
+    if not isinstance(column.dtype, pd.CategoricalDtype):
+        return column.isna().to_numpy()
+    labels = column.cat.categories
+    says_none = labels.isin(NONE_WORDS)
+    among_numbers = labels[~says_none].str.fullmatch(r"-?[0-9.]+").all()
+    return np.append(says_none & (none_too or among_numbers), True)[column.array.codes]
 
 
 def _equals(column: pd.Series, value: object, name: str) -> np.ndarray:

@@ -9,8 +9,8 @@ import pandas as pd
 import pyarrow as pa
 
 from gradlab.data.checks.duplicates import count_copies, find_duplicates
-from gradlab.data.features import codes_among, doubts_about, feature_of, make_features
-from gradlab.data.loading import Columns, Loaded, load_lookup, load_main
+from gradlab.data.features import codes_among, doubts_about, make_features
+from gradlab.data.loading import Loaded, load_lookup, load_main
 from gradlab.data.names import counted, metric_key
 from gradlab.data.plan import Plan
 from gradlab.data.recipe import Feature, Recipe, Steps
@@ -18,6 +18,7 @@ from gradlab.data.sources import content_hash, source_files
 from gradlab.data.spec import DatasetSpec
 from gradlab.data.table import Table
 from gradlab.data.values import cells
+from gradlab.data.values.reading import Columns
 from gradlab.errors import UserError
 from gradlab.record import Record
 
@@ -56,7 +57,7 @@ def ingest(spec: DatasetSpec, keep: tuple[str, ...] = ()) -> Table:
     frame[plan.target.name] = np.asarray(columns[plan.target.origin], dtype=float)
     lasting = {*frame, *keep, *spec.outliers.columns}
     for name, field in plan.extras.items():
-        frame.setdefault(name, feature_of(field, plan).of(columns[field.origin]))
+        frame.setdefault(name, field.of(columns))
     return Table(
         frame=pd.DataFrame(frame, index, copy=False),
         target=plan.target.name,
@@ -119,17 +120,16 @@ def _join(plan: Plan, main: Loaded, name: str, side: Loaded) -> tuple[Columns, R
             f"{join.file} has duplicate keys: '{join.key}' is {repeated} in more than one row, so "
             "joining it would multiply rows."
         )
-    positions = lookup.positions(main.keys[join.column])
-    unmatched = int(np.count_nonzero(positions < 0))
+    columns, unmatched = lookup.joined(name, main.keys[join.column])
     record = Record(metrics={f"ingest/unmatched/{metric_key(name)}": unmatched})
-    if unmatched == len(positions) and not join.partial:
+    if unmatched == len(main.keys[join.column]) and not join.partial:
         raise UserError(f"No '{join.column}' matches any '{join.key}' in {join.file}.")
     if unmatched and not join.partial:
         record.notes.append(
             f"{join.file} has no match for the '{join.column}' of {counted(unmatched, 'row')}, "
             "where its columns are left blank."
         )
-    return {(name, each): lookup.column(each, positions) for each in lookup.columns}, record
+    return columns, record
 
 
 def _recipe(features: list[Feature], plan: Plan, main: Loaded, sides: dict[str, Loaded]) -> Recipe:

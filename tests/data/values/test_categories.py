@@ -4,7 +4,7 @@ from tests.data.tables import column_of, read
 
 
 def test_a_code_has_one_spelling(tmp_path):
-    cells = ["5", "5.0", " 5 ", "05", "5e0", "1,500", "9007199254740993", "NA"]
+    cells = ["5", "5.0", " 5 ", "05", "5e0", "1,500", "9007199254740993", "NaN"]
     found = column_of(tmp_path, cells, categories=["x"])
     assert found == [*["5"] * 5, "1500", "9007199254740993", np.nan]
 

@@ -9,20 +9,17 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from gradlab.data.formats.raw import RawTable
+from gradlab.data.formats.spreadsheet import inert
 from gradlab.data.values import cells
 from gradlab.data.values.categories import WHOLE_NUMBER
-from gradlab.data.values.numbers import ANY_NUMBER
 from gradlab.errors import UserError
 
 Write = Callable[[list[pa.Array]], None]
 
-_FORMULA = r"(?s)\s*[-=+@].+"
-_MAY_START_FORMULA = np.isin(np.arange(256), list(b"-=+@ \t\r\n"))
 _DECIMAL = r"-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?"
 
 
@@ -32,7 +29,7 @@ def batch_writer(path: Path, table: RawTable, names: list[str]) -> Iterator[Writ
     suffix = path.suffix.lower()
     if suffix not in (".csv", ".parquet") or path.is_dir():
         raise UserError(f"The output must be a .csv or .parquet file, which {path} is not.")
-    with _atomic(path) as file:
+    with atomic(path) as file:
         if suffix == ".csv":
             _write_csv(file, [pa.array([name]) for name in names])
             yield lambda columns: _write_csv(file, columns)
@@ -49,7 +46,7 @@ def batch_writer(path: Path, table: RawTable, names: list[str]) -> Iterator[Writ
 
 
 @contextmanager
-def _atomic(path: Path) -> Iterator[BinaryIO]:
+def atomic(path: Path) -> Iterator[BinaryIO]:
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -70,31 +67,13 @@ def _atomic(path: Path) -> Iterator[BinaryIO]:
 def _write_csv(file: BinaryIO, columns: list[pa.Array]) -> None:
     import polars  # Arrow's own writer puts quotes round every value that was read as text
 
-    series = (
-        polars.Series(str(i), _inert(cells.plain(values))) for i, values in enumerate(columns)
-    )
+    series = (polars.Series(str(i), inert(cells.plain(values))) for i, values in enumerate(columns))
     frame = polars.DataFrame(list(series))
     text = io.BytesIO()  # polars would hide the errno of a full disk
     frame.with_columns(polars.col(polars.String).replace("", None)).write_csv(
         text, include_header=False
     )
     file.write(text.getbuffer())
-
-
-def _inert(values: pa.Array) -> pa.Array:
-    """With a ' before any text that a spreadsheet would run as a formula."""
-    if (
-        not cells.is_text(values)
-        or not (risky := _MAY_START_FORMULA[cells.first_bytes(values)]).any()
-    ):
-        return values
-    suspects = values.filter(risky)
-    risky[risky] = cells.matches(suspects, _FORMULA) & ~cells.matches(
-        suspects, rf" *(?:{ANY_NUMBER}) *"
-    )
-    if not risky.any():
-        return values
-    return pc.if_else(risky, pc.binary_join_element_wise("'", values, ""), values)
 
 
 def _narrowest_types(table: RawTable) -> list[pa.DataType]:

@@ -9,17 +9,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gradlab.data.values.cells import (
-    BLANKS,
-    distinct,
-    filled,
-    is_dated,
-    matches,
-    quick_cast,
-    without_blanks,
-)
+from gradlab.data.values import cells
+from gradlab.data.values.cells import matches
 from gradlab.data.values.numbers import Mark, digits_pattern
 
+_BLANKS = cells.BLANKS - cells.NONE_WORDS
 _BARE = re.compile(rf"[-+]?{digits_pattern('point')}(?:[eE][-+]?[0-9]{{1,2}})?")
 _WITH_COMMA = re.compile(rf"[-+]?{digits_pattern('comma')}(?:[eE][-+]?[0-9]{{1,2}})?")
 WHOLE_NUMBER = r"0|-?[1-9][0-9]{0,17}"  # that fits in int64; not 007
@@ -28,7 +22,7 @@ WHOLE_NUMBER = r"0|-?[1-9][0-9]{0,17}"  # that fits in int64; not 007
 def encoded(values: pa.Array) -> pa.DictionaryArray:
     """A batch of raw values in little memory, to be spelled once they are all in."""
     batch = pc.dictionary_encode(values)
-    if is_dated(values):
+    if cells.is_dated(values):
         text = pc.replace_substring_regex(
             batch.dictionary.cast(pa.string()), r"( 00:00:00)?\.0+$", ""
         )
@@ -40,7 +34,7 @@ def encoded(values: pa.Array) -> pa.DictionaryArray:
 
 def parse_categories(batches: list[pa.DictionaryArray], mark: Mark) -> pd.Categorical:
     """Text labels in sorted order, whatever the order of the rows."""
-    raw, positions = distinct(pa.concat_arrays([batch.dictionary for batch in batches]))
+    raw, positions = cells.distinct(pa.concat_arrays([batch.dictionary for batch in batches]))
     labels = _spelled(raw, mark)
     categories = pc.unique(labels).drop_null().sort()
     codes = pc.index_in(labels, categories).fill_null(-1).to_numpy()[positions]
@@ -56,18 +50,20 @@ def parse_categories(batches: list[pa.DictionaryArray], mark: Mark) -> pd.Catego
 
 def parse_keys(values: pa.Array, mark: Mark) -> pa.Array:
     """Join keys or row ids: int64 where they are all whole numbers, else labels."""
-    if not is_dated(values) and (whole := quick_cast(values, pa.int64())) is not None:
+    if not cells.is_dated(values) and (whole := cells.quick_cast(values, pa.int64())) is not None:
         return whole
     batch = encoded(values)
     labels = _spelled(batch.dictionary, mark)
-    if matches(labels.drop_null(), WHOLE_NUMBER).all():
-        labels = labels.cast(pa.int64())
+    whole = matches(labels, WHOLE_NUMBER)
+    known = cells.without_blanks(labels) if whole.any() else labels  # NA among numbers is a blank
+    if whole[cells.filled(known)].all():
+        labels = known.cast(pa.int64())
     return labels.take(batch.indices)
 
 
 def label(text: str, mark: Mark = "point") -> str | None:
     text = unicodedata.normalize("NFKC", text).strip().strip("\0")
-    if text in BLANKS:
+    if text in _BLANKS:
         return None
     if text.lower() in ("true", "false"):
         return text.lower()
@@ -81,9 +77,9 @@ def label(text: str, mark: Mark = "point") -> str | None:
 
 def _spelled(text: pa.Array, mark: Mark) -> pa.Array:
     # Whole numbers and plain words are already as they should be, and are spared the slow look.
-    text = without_blanks(text)
+    text = cells.without_blanks(text, _BLANKS)
     words = matches(text, r"[!-~À-ÿ](?:[ -~À-ÿ]*[!-~À-ÿ])?")
     words &= ~matches(text, r"(?i:[-+\d.,' e]+|true|false)")
-    odd = filled(text) & ~words & ~matches(text, WHOLE_NUMBER)
+    odd = cells.filled(text) & ~words & ~matches(text, WHOLE_NUMBER)
     labels = [label(value, mark) for value in text.filter(odd).to_pylist()]
     return pc.replace_with_mask(text, pa.array(odd), pa.array(labels, pa.string()))

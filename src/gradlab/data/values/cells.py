@@ -1,6 +1,6 @@
 """Raw values as Arrow arrays, and what counts as a blank."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -15,9 +15,11 @@ BLANKS = frozenset(
     | {"NaN", "nan", "-NaN", "-nan", "1.#IND", "-1.#IND", "1.#QNAN", "-1.#QNAN"}
     | {"#NA", "#N/A", "#N/A N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"}
 )
+# Among categories these are meant: a house with no veneer, North America, not applicable.
+NONE_WORDS = frozenset({"None", "NA", "N/A", "n/a"})
 # Among numbers or dates these are blanks too, in any letter case. Among words they may be meant.
 _NO_VALUE = pa.array([*map(str.lower, BLANKS), "-", "--", "–", "—", ".", "..", "n.a."])
-_BLANKS, _NULL = pa.array(BLANKS), pa.scalar(None, pa.string())
+_NULL = pa.scalar(None, pa.string())
 
 
 class StrayCell(Exception):
@@ -36,9 +38,10 @@ def to_arrow(values: pd.Series | Sequence[object]) -> pa.Array:
     try:
         return plain(pa.array(values, from_pandas=True))
     except (pa.ArrowException, OverflowError, TypeError):
-        cells = [None if _is_blank(value) else value for value in values]
-    if {type(cell) for cell in cells} <= {int, float, type(None)}:
-        return pa.array(np.array(cells, dtype=float), from_pandas=True)
+        cells = [None if pd.isna(value) is True else value for value in values]
+    known = [None if isinstance(cell, str) and cell.strip() in BLANKS else cell for cell in cells]
+    if {type(cell) for cell in known} <= {int, float, type(None)}:
+        return pa.array(np.array(known, dtype=float), from_pandas=True)
     return pa.array([None if cell is None else str(cell) for cell in cells], pa.string())
 
 
@@ -78,8 +81,8 @@ def trimmed(text: pa.Array) -> pa.Array:
     return pc.if_else(pc.is_in(pc.ascii_lower(text), _NO_VALUE), _NULL, text)
 
 
-def without_blanks(text: pa.Array) -> pa.Array:
-    return pc.if_else(pc.is_in(text, _BLANKS), _NULL, text)
+def without_blanks(text: pa.Array, blanks: Iterable[str] = BLANKS) -> pa.Array:
+    return pc.if_else(pc.is_in(text, pa.array(blanks, pa.string())), _NULL, text)
 
 
 def distinct(values: pa.Array) -> tuple[pa.Array, np.ndarray]:
@@ -129,7 +132,3 @@ def filled(values: pa.Array) -> np.ndarray:
 def refuse_strays(stray: np.ndarray) -> None:
     if stray.any():
         raise StrayCell(int(stray.argmax()))
-
-
-def _is_blank(value: object) -> bool:
-    return value.strip() in BLANKS if isinstance(value, str) else pd.isna(value) is True

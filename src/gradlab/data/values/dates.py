@@ -10,16 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from dateutil import parser
 
-from gradlab.data.values.cells import (
-    distinct,
-    filled,
-    is_dated,
-    is_text,
-    matches,
-    quick_cast,
-    refuse_strays,
-    trimmed,
-)
+from gradlab.data.values import cells
+from gradlab.data.values.cells import distinct, filled, matches, trimmed
 from gradlab.data.values.numbers import parse_numbers
 
 CALENDAR = {
@@ -60,18 +52,21 @@ def order_matters(text: pa.Array) -> np.ndarray:
 
 def parse_dates(values: pa.Array, day_first: bool) -> np.ndarray:
     """The time on the writer's clock, whatever its zone, with NaT for blanks."""
-    if is_dated(values):
+    if cells.is_dated(values):
         if getattr(values.type, "tz", None):
             values = pc.local_timestamp(values)
         return values.to_numpy(zero_copy_only=False).astype(_MOMENT)
-    if is_text(values) and (standard := quick_cast(values, pa.timestamp("us"))) is not None:
+    if (
+        cells.is_text(values)
+        and (standard := cells.quick_cast(values, pa.timestamp("us"))) is not None
+    ):
         return standard.to_numpy(zero_copy_only=False)
     text, rows = distinct(values.cast(pa.string()))
     text = trimmed(text)
     moments = _written_dates(text, day_first)
     if (counted := matches(text, r"[\d.]+(?:e\+\d+)?") & ~matches(text, r".*\..*\..*")).any():
         moments[counted] = counted_dates(parse_numbers(text.filter(counted), "point"))
-    refuse_strays((filled(text) & np.isnat(moments))[rows])
+    cells.refuse_strays((filled(text) & np.isnat(moments))[rows])
     return moments[rows]
 
 

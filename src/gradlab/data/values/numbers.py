@@ -7,19 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gradlab.data.values import cells
-from gradlab.data.values.cells import (
-    distinct,
-    filled,
-    first_bytes,
-    is_numeric,
-    is_text,
-    matches,
-    quick_cast,
-    refuse_strays,
-    translated,
-    trimmed,
-    without_blanks,
-)
+from gradlab.data.values.cells import distinct, filled, matches, trimmed
 
 Mark = Literal["point", "comma"]
 
@@ -69,25 +57,25 @@ def without_separators(text: pa.Array, mark: Mark) -> pa.Array:
 
 def parse_numbers(values: pa.Array, mark: Mark) -> np.ndarray:
     """Float64, with NaN for blanks. Anything else that is no finite number is a StrayCell."""
-    if is_numeric(values):
+    if cells.is_numeric(values):
         numbers = values.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
     else:
         text = values.cast(pa.string())
         plain = _plain_numbers(text, mark)
         numbers = _dressed_numbers(text, mark) if plain is None else plain
-    refuse_strays(np.isinf(numbers))
+    cells.refuse_strays(np.isinf(numbers))
     return numbers + 0.0  # $-0.00 is 0
 
 
 def _plain_numbers(text: pa.Array, mark: Mark) -> np.ndarray | None:
     """The quick way, for a column of bare numbers, dollars and blanks."""
     if mark == "comma":
-        text = translated(text, _POINT_FOR_COMMA)
-    if not _STARTS_A_NUMBER[first_bytes(text)].all():
+        text = cells.translated(text, _POINT_FOR_COMMA)
+    if not _STARTS_A_NUMBER[cells.first_bytes(text)].all():
         text = pc.ascii_trim(text, "$ ")
-        if not _STARTS_A_NUMBER[first_bytes(text)].all():
-            text = without_blanks(text)
-    numbers = quick_cast(text, pa.float64())
+        if not _STARTS_A_NUMBER[cells.first_bytes(text)].all():
+            text = cells.without_blanks(text)
+    numbers = cells.quick_cast(text, pa.float64())
     return None if numbers is None else numbers.to_numpy(zero_copy_only=False)
 
 
@@ -98,7 +86,7 @@ def _dressed_numbers(text: pa.Array, mark: Mark) -> np.ndarray:
         return plain[rows]
     if matches(text, _CLOCK)[filled(text)].all():
         return np.array([_hours(time) if time else np.nan for time in text.to_pylist()])[rows]
-    refuse_strays((filled(text) & ~matches(text, number_pattern(mark)))[rows])
+    cells.refuse_strays((filled(text) & ~matches(text, number_pattern(mark)))[rows])
     # A percentage becomes an exponent, since dividing by 100 would round differently.
     text = pc.replace_substring(text, "%", "e-2")
     parts = pc.extract_regex(text, r"^(?P<amount>.*?)(?P<exponent>(?:[eE][-+]?[0-9]+)?) ?\)?$")
@@ -118,7 +106,10 @@ def _hours(time: str) -> float:
 
 def numbers_only(values: pa.Array) -> pa.Array:
     """With blanks for words, such as the `TBD` of a target that is not known yet."""
-    if not is_text(values := cells.plain(values)) or quick_cast(values, pa.float64()) is not None:
+    if (
+        not cells.is_text(values := cells.plain(values))
+        or cells.quick_cast(values, pa.float64()) is not None
+    ):
         return values
     text, rows = distinct(values)
     return pc.if_else(matches(trimmed(text), f"{ANY_NUMBER}|[-+.0-9eE]+")[rows], values, None)

@@ -1,5 +1,6 @@
 """Turning batches of raw values into typed columns, without holding the raw text."""
 
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,19 +11,48 @@ from msgspec.structs import replace
 
 from gradlab.data.spec import FileOptions
 from gradlab.data.values import categories, cells, dates, numbers
-from gradlab.data.values.columns import Column, Habits, kind_of, settled
+from gradlab.data.values.columns import Column, Habits, habits_of, kind_of, settled
 from gradlab.errors import UserError
 
 # Numbers and dates are NumPy arrays, categories are Categoricals, keys and text are Arrow arrays.
 Values: TypeAlias = np.ndarray | pd.Categorical | pa.ChunkedArray
+Columns: TypeAlias = dict[tuple[str | None, str], Values]  # by join (None: main table) and name
 
+_LABELS = ("category", "key")
 _ENOUGH_TO_TELL = 100  # values, before a column's kind is decided
+
+
+class TableReader:
+    """Reads these columns from one file's batches, in training and at prediction time alike."""
+
+    def __init__(
+        self,
+        columns: list[Column],
+        source: str,
+        options: FileOptions,
+        delimiter: str | None,
+        advice: Callable[[Column], str] = lambda _: "",
+    ) -> None:
+        self.readers = {c: ColumnReader(c, source, options, advice(c)) for c in columns}
+        self._delimiter = delimiter
+        self._habits: Habits | None = None
+
+    def add(self, batch: cells.Batch) -> None:
+        if self._habits is None:
+            figures = {c.name: batch[c.name] for c in self.readers if c.kind not in _LABELS}
+            self._habits = habits_of(figures, self._delimiter)
+            # A new file may plainly use a decimal mark that training never saw.
+            if self._habits.decimal not in [None, *(column.decimal for column in self.readers)]:
+                for reader in self.readers.values():
+                    reader.column = replace(reader.column, decimal=None)
+        for column, reader in self.readers.items():
+            reader.add(batch[column.name], self._habits)
 
 
 class ColumnReader:
     """Parses each batch as it comes, or holds it back until the values show how."""
 
-    def __init__(self, column: Column, source: str, options: FileOptions, advice: str = "") -> None:
+    def __init__(self, column: Column, source: str, options: FileOptions, advice: str) -> None:
         self.column = column
         self.odd_word: str | None = None  # what made categories of mostly numbers or dates
         self._source, self._options, self._advice = source, options, advice

@@ -15,6 +15,8 @@ max_rows: null        # read only this many rows from the top of `path`
 # Columns
 target: null          # the column to predict: a name, or a position (0 is the first, -1 the last)
 log_target: false     # model log(1 + target)
+weight: null          # a column that says how much each row counts, in training and in every score
+exposure: null        # a column that the target is proportional to, such as years insured
 features: null        # the columns to learn from (null: all but row ids, free text and secrets)
 drop: []              # columns to leave out
 categories: []        # columns of codes that only look like numbers

@@ -43,14 +43,16 @@ def test_rows_are_encoded_alike_whether_or_not_pandas_blanked_them(
     expected = pd.DataFrame(encoder.transform(table.frame)).to_csv(index=False)
     for keep in (True, False):
         raw = pd.read_csv(io.StringIO(veneers(later, "Brick", "Stone")), keep_default_na=keep)
-        features = table.recipe.apply(raw)
+        features = table.recipe.apply(raw).features
         assert pd.DataFrame(encoder.transform(features)).to_csv(index=False) == expected
         assert encoder.count_unseen(features) == {"veneer": 0}
 
 
 def test_a_blank_that_training_never_saw_is_no_other_level(tmp_path):
     table, encoder = fitted(tmp_path, veneers("Brick", "Stone"), "one_hot")
-    features = table.recipe.apply(pd.DataFrame({"veneer": [None, "Glass", "Stone"], "area": 1}))
+    features = table.recipe.apply(
+        pd.DataFrame({"veneer": [None, "Glass", "Stone"], "area": 1})
+    ).features
     assert encoder.transform(features)[:, 1:].tolist() == [[0, 0], [0, 0], [0, 1]]
 
 

@@ -70,5 +70,5 @@ def test_na_is_a_key_among_words_and_a_blank_among_numbers(tmp_path):
     joins = {"regions": {"file": "regions", "column": "region", "key": "id"}}
     table = read(tmp_path, "region,y\nNA,1\nEU,2\n,3\n", joins=joins, features=["size"])
     np.testing.assert_array_equal(table.frame["size"], [10, 20, np.nan])
-    assert table.recipe.apply(pd.DataFrame({"region": ["NA"]}))["size"].tolist() == [10]
+    assert table.recipe.apply(pd.DataFrame({"region": ["NA"]})).features["size"].tolist() == [10]
     assert joined(tmp_path, "id,size\n1,10\nNA,0\nNA,0\n2,20\n").frame["size"][1] == 20

@@ -31,12 +31,12 @@ def test_raw_rows_in_any_guise_give_the_training_features(folder, features):
         pd.read_csv(folder / "transactions_data.csv", dtype=str, keep_default_na=False),
         pd.DataFrame(json.loads(typed.to_json(orient="records"))),
     ):
-        assert_same_values(recipe.apply(raw), table.frame[table.features])
+        assert_same_values(recipe.apply(raw).features, table.frame[table.features])
     example = pd.DataFrame(
         json.loads(json.dumps(recipe.example().to_dict("list"), allow_nan=False))
     )
-    assert_same_values(recipe.apply(example), table.frame[table.features][:5])
-    assert recipe.apply(typed[:0]).shape == (0, len(table.features))
+    assert_same_values(recipe.apply(example).features, table.frame[table.features][:5])
+    assert recipe.apply(typed[:0]).features.shape == (0, len(table.features))
 
 
 def test_only_what_the_features_need_is_stored(folder):
@@ -55,14 +55,14 @@ def test_only_what_the_features_need_is_stored(folder):
 )
 def test_one_row_is_read_as_in_training(tmp_path, on, size, expected):
     recipe = read(tmp_path, GERMAN, categories=["code"]).recipe
-    row = recipe.apply(pd.DataFrame({"on": [on], "SIZE": [size], "code": [5.0]})).iloc[0]
+    row = recipe.apply(pd.DataFrame({"on": [on], "SIZE": [size], "code": [5.0]})).features.iloc[0]
     assert row[["on.month", "on.day", "size", "code"]].tolist() == [2, 1, expected, "5"]
 
 
 def test_blanks_and_unseen_categories_pass_through(tmp_path):
     recipe = read(tmp_path, GERMAN, categories=["code"]).recipe
     raw = pd.DataFrame({"on": np.nan, "size": None, "code": ["new", None]}, index=[7, 3])
-    features = recipe.apply(raw)
+    features = recipe.apply(raw).features
     assert features.index.tolist() == [7, 3]
     assert features["code"].tolist() == ["new", np.nan]
     assert features.drop(columns="code").isna().all(axis=None)
@@ -71,7 +71,7 @@ def test_blanks_and_unseen_categories_pass_through(tmp_path):
 def test_columns_without_names_go_by_position(tmp_path):
     table = read(tmp_path, houses().to_csv(index=False, header=False), target=1)
     for raw in (houses(), houses().drop(columns="größe")):
-        features = table.recipe.apply(raw.set_axis(range(raw.shape[1]), axis=1))
+        features = table.recipe.apply(raw.set_axis(range(raw.shape[1]), axis=1)).features
         assert_same_values(features, table.frame[table.features])
 
 

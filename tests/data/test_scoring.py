@@ -16,14 +16,16 @@ def recipe(tmp_path_factory):
     return read(tmp_path_factory.mktemp("training"), CLEAN).recipe
 
 
-def predict(features, target):
-    return (
-        features["größe"].fillna(0) + features["rooms"] * (features["town"] == "Zürich")
-    ).to_numpy()
+def formula(features):
+    return features["größe"].fillna(0) + features["rooms"] * (features["town"] == "Zürich")
 
 
-def predicted(recipe, folder, content, name="out.csv", with_model=predict):
-    rows = append_predictions(recipe, saved(folder, content), folder / name, with_model)
+def predict(rows):
+    return {"prediction": formula(rows.features).to_numpy()}
+
+
+def predicted(recipe, folder, content, name="out.csv", with_model=predict, keep=None):
+    rows = append_predictions(recipe, saved(folder, content), folder / name, with_model, keep)
     if name.endswith(".csv"):
         written = pd.read_csv(folder / name)
     else:
@@ -35,7 +37,7 @@ def predicted(recipe, folder, content, name="out.csv", with_model=predict):
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_that_training_reads(recipe, tmp_path, form):
     written = predicted(recipe, tmp_path, FORMS[form])
-    assert written["prediction"].tolist() == predict(HOUSES, None).tolist()
+    assert written["prediction"].tolist() == formula(HOUSES).tolist()
 
 
 @pytest.mark.parametrize("form", ["clean", "parquet", "json lines", "excel"])
@@ -46,8 +48,8 @@ def test_the_input_comes_back_whole(recipe, tmp_path, form, name):
 
 
 def test_the_target_is_passed_on_if_it_is_there(recipe, tmp_path):
-    def echo(features, target):
-        return np.full(len(features), -1) if target is None else target
+    def echo(rows):
+        return {"prediction": [-1] if rows.target is None else rows.target}
 
     for content, expected in [
         ("rooms,größe,town,Price\n1,2,a,$5\n1,2,a,\n", [5, np.nan]),
@@ -61,14 +63,14 @@ def test_many_batches_keep_their_order(recipe, tmp_path):
     rows = "".join(f"{i},{'x' * 200},1,Bern\n" for i in range(50_000))
     sizes = []
 
-    def counting(features, target):
-        sizes.append(len(features))
-        return predict(features, target)
+    def counting(rows):
+        sizes.append(len(rows.features))
+        return predict(rows)
 
     written = predicted(recipe, tmp_path, "größe,pad,rooms,town\n" + rows, with_model=counting)
     assert len(sizes) > 2
     assert written["prediction"].tolist() == written["größe"].tolist() == list(range(50_000))
-    assert read_row(recipe, tmp_path / "table.csv", 45_000)["größe"].tolist() == [44_999]
+    assert read_row(recipe, tmp_path / "table.csv", 45_000).features["größe"].tolist() == [44_999]
     with pytest.raises(UserError, match="from 1 to 50,000"):
         read_row(recipe, tmp_path / "table.csv", 0)
 
@@ -76,7 +78,9 @@ def test_many_batches_keep_their_order(recipe, tmp_path):
 def test_a_blank_in_a_file_of_one_column_is_a_row(tmp_path):
     recipe = read(tmp_path, CLEAN, features=["größe"]).recipe
     content = HOUSES[["größe"]].to_csv(index=False)
-    written = predicted(recipe, tmp_path, content, with_model=lambda x, _: x["größe"].to_numpy())
+    written = predicted(
+        recipe, tmp_path, content, with_model=lambda x: {"prediction": x.features["größe"]}
+    )
     np.testing.assert_array_equal(written["prediction"], HOUSES["größe"])
 
 
@@ -116,3 +120,20 @@ def test_a_failure_leaves_the_old_output_whole(recipe, tmp_path, monkeypatch, na
         predicted(recipe, tmp_path, CLEAN, name)
     assert (tmp_path / name).read_text() == "old"
     assert {path.name for path in tmp_path.iterdir()} == {name, "table.csv"}
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.parquet"])
+def test_only_the_kept_columns_are_copied_and_none_is_overwritten(recipe, tmp_path, name):
+    def interval(rows):
+        return {"price": np.ones(30), "lower": np.zeros(30)}
+
+    content = HOUSES.assign(**{"Order Id": "007", "lower": 2, "region": "NA"}).to_csv(index=False)
+    written = predicted(recipe, tmp_path, content, name, interval, ["order_id", "region", "lower"])
+    assert list(written) == ["Order Id", "region", "previous_lower", "price", "lower"]
+    if name == "out.csv":
+        assert (tmp_path / name).read_text().splitlines()[1] == "007,NA,2,1.0,0.0"
+    else:
+        assert written.iloc[0].tolist() == ["007", "NA", 2, 1, 0]
+    assert list(predicted(recipe, tmp_path, content, name, interval, [])) == ["price", "lower"]
+    with pytest.raises(UserError, match=r"no column 'regio' \(for keep\). Did you mean 'region'"):
+        predicted(recipe, tmp_path, content, name, interval, ["regio"])

@@ -126,3 +126,11 @@ def test_secrets_reach_nothing_even_with_every_column(public_data):
     table = ingest(shipped_spec("transactions", public_data / "transactions", features=None))
     assert not {"card_number", "cvv", "address"} & {*table.frame}
     assert b"Rose Lane" not in pickle.dumps(table)
+
+
+@pytest.mark.parametrize("header", [True, False])
+def test_a_test_file_without_the_target_is_one_to_predict(tmp_path, header):
+    content = houses().drop(columns="price").to_csv(index=False, header=header)
+    path = str(saved(tmp_path, content, "test.csv"))
+    with pytest.raises(UserError, match=r"cannot test a model.*gradlab predict input=.*test\.csv"):
+        read(tmp_path, houses().to_csv(index=False, header=header), test_path=path)

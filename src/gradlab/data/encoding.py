@@ -67,6 +67,13 @@ class Encoder:
         one_hot = [f"{name} = {level}" for name, seen in self.levels.items() for level in seen]
         return self.numbers + one_hot
 
+    @property
+    def sources(self) -> list[str]:
+        """The feature that each encoded column comes from."""
+        if self.categories != "one_hot":
+            return self.output_names
+        return self.numbers + [name for name, seen in self.levels.items() for _ in seen]
+
     def transform(self, frame: pd.DataFrame) -> Any:
         if self.categories == "native":
             # Estimators match levels by value, and must not learn which others the file holds.

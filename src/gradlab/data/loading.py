@@ -1,5 +1,6 @@
 """Reading the columns that a plan asks for, from the main table and its lookups."""
 
+import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import partial
@@ -64,12 +65,19 @@ def _load_test(path: Path, training: Loaded, plan: Plan) -> Loaded:
     """The test file, read as the training file was."""
     main, trained = training.table, [*training.columns.values(), *training.key_columns.values()]
     needed = [column.name for column in trained if column.kind != "text"]
-    table = open_table(path, plan.spec, Familiar(needed, main.encoding, main.sheet))
+    inputs = [name for name in needed if name != plan.target.column]
+    table = open_table(path, plan.spec, Familiar(inputs, main.encoding, main.sheet))
     if not (table.named and main.named) and len(table.names) == len(main.names):
         own = dict(zip(main.names, table.names, strict=True))
     else:
         own = {name: found for name in main.names if (found := find(name, table.names))}
-    if missing := [name for name in needed if name not in own]:
+    missing = [name for name in needed if name not in own]
+    if plan.target.column in missing or (not table.named and len(table.names) < len(main.names)):
+        raise UserError(
+            f"{table.source} has no '{plan.target.name}', so it cannot test a model. Train without "
+            f"dataset.test_path, then run: gradlab predict {shlex.quote(f'input={path}')}"
+        )
+    if missing:
         raise UserError(f"{table.source} has no column '{missing[0]}', which {main.source} has.")
     wanted = [column for column in trained if column.name in own]
     return _load(table, wanted, plan, own={column.name: own[column.name] for column in wanted})

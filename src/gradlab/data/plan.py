@@ -24,10 +24,10 @@ class Plan:
         path, *test_paths = main_files(spec)
         self.spec, self.main = spec, open_table(path, spec)
         self.test_path = test_paths[0] if test_paths else None
-        self.id = spec.id and _column(spec.id, self.main, "dataset.id")
+        self.id = spec.id and self.main.column(spec.id, "dataset.id")
         self.lookups: dict[str, RawTable] = {}
         self.joins: dict[str, Join] = {}  # with the names as the files spell them
-        self._fields = {name: Feature(name, name) for name in self.main.names}
+        self.fields = {name: Feature(name, name) for name in self.main.names}
         lookup_paths = lookup_files(spec)
         for name, join in spec.joins.items():
             if join is not None:
@@ -37,12 +37,20 @@ class Plan:
         self.categories: set[str] = set()  # the next line makes calendar features, which ask
         self.categories = {field.name for field in self._all(spec.categories, "dataset.categories")}
         self.target = self._target(spec.target)
+        self.weight = self._role(spec.weight, "dataset.weight")
+        self.exposure = self._role(spec.exposure, "dataset.exposure")
+        if self.exposure and spec.log_target:
+            raise UserError(
+                "dataset.exposure makes the prediction proportional to a column, which "
+                "log(1 + target) cannot be. Set dataset.log_target=false."
+            )
+        self.roles = [field for field in (self.target, self.weight, self.exposure) if field]
         self.dropped = self._all(spec.drop, "dataset.drop")
         self.features, self.secrets = self._features(spec)
         # Further columns of the table, under the names that later stages will use.
         self.extras = {name: self._field(name, "the split") for name in keep}
         self.extras |= {n: self._field(n, "dataset.outliers") for n in spec.outliers.columns}
-        used = [self.target, *self.features, *self.extras.values()]
+        used = [*self.roles, *self.features, *self.extras.values()]
         self.kinds: dict[tuple[str | None, str], Kind | None] = {f.origin: None for f in used}
         self._add_rules(spec)
         self._declare_kinds(spec)
@@ -55,21 +63,21 @@ class Plan:
         options, setting = FileOptions(encoding=self.spec.encoding), f"dataset.joins.{name}"
         map_names = (join.key, join.values) if join.values else None
         self.lookups[name] = lookup = open_table(path, options, map_names=map_names)
-        key = _column(join.key, lookup, setting)
-        self.joins[name] = replace(join, column=_column(join.column, self.main, setting), key=key)
+        key = lookup.column(join.key, setting)
+        self.joins[name] = replace(join, column=self.main.column(join.column, setting), key=key)
         for column in lookup.names:
             if column != key:
-                unique = f"{name}.{column}" if column in self._fields else column
-                self._fields[unique] = Feature(unique, column, name)
+                unique = f"{name}.{column}" if column in self.fields else column
+                self.fields[unique] = Feature(unique, column, name)
 
     def _field(self, name: str, setting: str) -> Feature:
-        names = list(self._fields)
+        names = list(self.fields)
         if found := find(name, names):
-            return self._fields[found]
+            return self.fields[found]
         stem, _, part = name.rpartition(".")
         if part in CALENDAR and (found := find(stem, names)):
-            return self.calendar(self._fields[found], part)
-        raise _unknown(name, self.main, names, setting)
+            return self.calendar(self.fields[found], part)
+        raise self.main.unknown(name, setting, names)
 
     def _all(self, names: list[str], setting: str) -> list[Feature]:
         return list(dict.fromkeys(self._field(name, setting) for name in names))
@@ -85,7 +93,15 @@ class Plan:
                 f"dataset.target: {source} has no column named {target}, and its positions run "
                 f"from 0 to {len(names) - 1}."
             )
-        return self._fields[names[int(target)]]
+        return self.fields[names[int(target)]]
+
+    def _role(self, name: str | None, setting: str) -> Feature | None:
+        field = None if name is None else self._field(name, setting)
+        if field == self.target:
+            raise UserError(f"{setting}: '{self.target.name}' is the target.")
+        if field and (field.part or field.name in self.categories):
+            raise UserError(f"{setting} needs a column of numbers, which '{field.name}' is not.")
+        return field
 
     def _features(self, spec: DatasetSpec) -> tuple[list[Feature], list[Feature]]:
         if spec.features is not None:
@@ -96,8 +112,8 @@ class Plan:
         joined_on = {join.column for join in self.joins.values()}
         rest = [
             field
-            for field in self._fields.values()
-            if field not in (self.target, *self.dropped)
+            for field in self.fields.values()
+            if field not in (*self.roles, *self.dropped)
             and field.origin != (None, self.id)
             and not (field.join and field.column in joined_on)
         ]
@@ -119,23 +135,10 @@ class Plan:
             ("number", self._all(spec.money, "dataset.money")),
             (
                 "category",
-                [field for field in self._fields.values() if field.name in self.categories],
+                [field for field in self.fields.values() if field.name in self.categories],
             ),
             ("date", [field for field in used if field.part]),
-            ("number", [self.target]),
+            ("number", self.roles),
         ]
         for kind, fields in declared:
             self.kinds |= {field.origin: kind for field in fields if field.origin in self.kinds}
-
-
-def _column(name: str, table: RawTable, setting: str) -> str:
-    if found := find(name, table.names):
-        return found
-    raise _unknown(name, table, table.names, setting)
-
-
-def _unknown(name: str, table: RawTable, names: list[str], setting: str) -> UserError:
-    hint = suggestion(name, names)
-    if not table.named:
-        hint = f"It seems to have no header (dataset.header). {hint}"
-    return UserError(f"{table.source} has no column '{name}' (for {setting}). {hint}")

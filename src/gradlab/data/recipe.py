@@ -13,6 +13,7 @@ from gradlab.data.formats.frames import cells_of, with_index_columns
 from gradlab.data.formats.raw import Batch, Familiar
 from gradlab.data.joins import Lookup
 from gradlab.data.names import find, numbered, tidy_names
+from gradlab.data.rows import Rows, check_range
 from gradlab.data.spec import FileOptions
 from gradlab.data.values.categories import encoded, parse_categories
 from gradlab.data.values.columns import Column
@@ -56,6 +57,8 @@ class Steps(Struct, frozen=True, kw_only=True):
     encoding: str | None = None
     sheet: str | None = None
     blanks: tuple[str, ...] = ()
+    weight: Column | None = None  # like the target
+    exposure: Feature | None = None
 
 
 @dataclass
@@ -65,8 +68,20 @@ class Recipe:
 
     @property
     def inputs(self) -> list[str]:
-        """The raw columns that the features are made from."""
+        """The raw columns that the features and the exposure are made from."""
         return list(self.steps.example)
+
+    @property
+    def for_scoring(self) -> list[Column]:
+        """The target and the weight, which rows to predict need not have."""
+        return [column for column in (self.steps.target, self.steps.weight) if column]
+
+    @property
+    def sources(self) -> dict[str, str]:
+        """The column that each feature counts towards: a date's parts are one column."""
+        return {
+            f.name: f.name.rpartition(".")[0] if f.part else f.name for f in self.steps.features
+        }
 
     @property
     def familiar(self) -> Familiar:
@@ -75,57 +90,60 @@ class Recipe:
     def example(self) -> pd.DataFrame:
         return pd.DataFrame(self.steps.example)
 
-    def apply(self, raw: pd.DataFrame) -> pd.DataFrame:
-        """The features of every row, in order. The values may be raw text or already typed."""
+    def apply(self, raw: pd.DataFrame, for_scoring: bool = True) -> Rows:
+        """Every row, in order. The values may be raw text or already typed.
+
+        Without `for_scoring`, a target or weight among the columns is not read.
+        """
         raw = as_pandas(raw)
         named = list(raw.columns) != list(range(raw.shape[1]))
         frame = raw if self.steps.unnamed_width else with_index_columns(raw)
         names = tidy_names(frame.columns)
         found = self.locate(names, named, "The input")
-        batch = {name: cells_of(frame.iloc[:, names.index(found[name])]) for name in self.inputs}
-        features, _ = self.reader("The input", self.inputs)(batch)
-        return features.set_axis(raw.index)
+        wanted = found if for_scoring else self.inputs
+        batch = {name: cells_of(frame.iloc[:, names.index(found[name])]) for name in wanted}
+        rows = self.reader("The input", wanted)(batch)
+        rows.features.index = raw.index
+        return rows
 
     def locate(self, names: Sequence[str], named: bool, source: str) -> dict[str, str]:
-        """What a file calls each input, and the target if it has it."""
-        target = self.steps.target.name if self.steps.target else None
+        """What a file calls each input, and the target and weight if it has them."""
+        optional = [column.name for column in self.for_scoring]
         meant: Sequence[str] = names
         if self.steps.unnamed_width and not named:
             meant = self._by_position(len(names), source)
         own = dict(zip(meant, names, strict=True))
         found = {name: own[fit] for name in self.inputs if (fit := find(name, meant))}
         if missing := [name for name in self.inputs if name not in found]:
-            spare = [name for name in names if name not in found.values() and name != target]
+            spare = [name for name in names if name not in (*found.values(), *optional)]
             listed = ", ".join(f"'{name}'" for name in missing[:10])
             hint = suggestion(missing[0], spare) if spare and named else ""
             hint = "" if hint.startswith("Choose") else hint
             raise UserError(
                 f"{source} has no column {listed}, which the model needs. {hint}".strip()
             )
-        if target and (fit := find(target, meant)) and own[fit] not in found.values():
-            found[target] = own[fit]
+        for name in optional:
+            if (fit := find(name, meant)) and own[fit] not in found.values():
+                found[name] = own[fit]
         return found
 
     def reader(
         self, source: str, names: Collection[str], delimiter: str | None = None
-    ) -> Callable[[Batch], tuple[pd.DataFrame, np.ndarray | None]]:
-        """A function from one file's batches, in order, to their features and any target."""
-        steps = self.steps
-        target = steps.target if steps.target and steps.target.name in names else None
-        trained = [*steps.columns, *steps.keys.values(), *filter(None, [target])]
+    ) -> Callable[[Batch], Rows]:
+        """A function that reads one file's batches, in order. They hold the columns `names`."""
+        steps, done = self.steps, 0
+        scoring = [column for column in self.for_scoring if column.name in names]
+        trained = [*steps.columns, *steps.keys.values(), *scoring]
         reading = TableReader(trained, source, FileOptions(blanks=list(steps.blanks)), delimiter)
 
-        def read(batch: Batch) -> tuple[pd.DataFrame, np.ndarray | None]:
-            if target and target.name not in self.inputs:
-                batch = batch | {target.name: numbers_only(batch[target.name])}
-            reading.add(batch)
-            values = {column: reader.take() for column, reader in reading.readers.items()}
-            columns: Columns = {(None, column.name): values[column] for column in steps.columns}
-            for join, key in steps.keys.items():
-                columns |= self.lookups[join].joined(join, values[key])[0]
-            features = {feature.name: _widened(feature.of(columns)) for feature in steps.features}
-            actual = np.asarray(values[target]) if target else None
-            return pd.DataFrame(features, copy=False), actual
+        def read(batch: Batch) -> Rows:
+            nonlocal done
+            optional = {name: numbers_only(batch[name]) for name in {*names} - {*self.inputs}}
+            reading.add(batch | optional)
+            rows = self._rows({column: each.take() for column, each in reading.readers.items()})
+            self._check(rows, source, pd.RangeIndex(len(rows.features)) + done + 1)
+            done += len(rows.features)
+            return rows
 
         return read
 
@@ -149,6 +167,23 @@ class Recipe:
         except (KeyError, TypeError, OSError, msgspec.DecodeError, pa.ArrowException) as error:
             cause = str(error).partition("\n")[0]
             raise UserError(f"The model's recipe is damaged or incomplete: {cause}") from error
+
+    def _rows(self, values: dict[Column | None, Values]) -> Rows:
+        steps = self.steps
+        columns: Columns = {(None, column.name): values[column] for column in steps.columns}
+        for join, key in steps.keys.items():
+            columns |= self.lookups[join].joined(join, values[key])[0]
+        features = {feature.name: _widened(feature.of(columns)) for feature in steps.features}
+        exposure = np.asarray(steps.exposure.of(columns), float) if steps.exposure else None
+        target, weight = values.get(steps.target), values.get(steps.weight)
+        return Rows(pd.DataFrame(features, copy=False), target, weight, exposure)
+
+    def _check(self, rows: Rows, source: str, numbers: pd.Index) -> None:
+        if exposure := self.steps.exposure:
+            check_range("exposure", pd.Series(rows.exposure, numbers, name=exposure.name), source)
+        if self.steps.weight and rows.weight is not None and rows.target is not None:
+            weights = pd.Series(rows.weight, numbers, name=self.steps.weight.name)
+            check_range("weight", weights[~np.isnan(rows.target)], source)
 
     def _by_position(self, width: int, source: str) -> list[str]:
         full = self.steps.unnamed_width or 0

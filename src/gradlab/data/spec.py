@@ -67,6 +67,8 @@ class DatasetSpec(FileOptions, frozen=True, kw_only=True, forbid_unknown_fields=
 
     target: str | int | None = None
     log_target: bool = False
+    weight: str | None = None
+    exposure: str | None = None
     features: list[str] | None = None
     drop: list[str] = field(default_factory=list)
     categories: list[str] = field(default_factory=list)

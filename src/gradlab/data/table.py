@@ -20,4 +20,7 @@ class Table:
     duplicates: np.ndarray | None  # equal for identical source rows; None when all differ
     recipe: Recipe
     record: Record
+    weight: str | None = None  # these two name float64 columns of the frame
+    exposure: str | None = None
+    dates: list[str] = field(default_factory=list)  # the source columns that were read as dates
     for_rules: list[str] = field(default_factory=list)  # columns that only cleaning needs

@@ -13,7 +13,7 @@ from gradlab.serving.model import Model
 
 
 def explain_row(model: Model, rows: Path, number: int) -> str:
-    features = read_row(model.recipe, rows, number)
+    features = read_row(model.recipe, rows, number).features
     encoded, estimator = model.encoder.transform(features), model.estimator
     if hasattr(estimator, "trace"):
         table = _by_tree(estimator.trace(encoded))

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
+from gradlab.data.rows import Rows
 from gradlab.data.scoring import append_predictions
 from gradlab.serving.model import Model
 
@@ -17,14 +17,15 @@ def predict_file(model: Model, rows: Path, output: Path, tolerance: float) -> st
     unseen: Counter[str] = Counter()
     tally = _Tally(tolerance)
 
-    def predict(features: pd.DataFrame, actual: np.ndarray | None) -> np.ndarray:
+    def predict(batch: Rows) -> dict[str, np.ndarray]:
+        features, actual = batch.features, batch.target
         predicted = model.predict_features(features)
         blanks.update(features.isna().sum().to_dict())
         unseen.update(model.encoder.count_unseen(features))
         if actual is not None:
             known = ~np.isnan(actual)
             tally.add(actual[known], predicted[known])
-        return predicted
+        return {"prediction": predicted}
 
     n_rows = append_predictions(model.recipe, rows, output, predict)
     lines = [f"Wrote {n_rows:,} rows to {output}"]

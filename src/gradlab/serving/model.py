@@ -18,7 +18,7 @@ class Model:
     log_target: bool
 
     def predict(self, model_input: pd.DataFrame) -> np.ndarray:
-        return self.predict_features(self.recipe.apply(model_input))
+        return self.predict_features(self.recipe.apply(model_input, for_scoring=False).features)
 
     def predict_features(self, features: pd.DataFrame) -> np.ndarray:
         if features.empty:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from gradlab.data.names import counted, metric_key
+from gradlab.data.rows import check_range
 from gradlab.data.spec import DatasetSpec, Rule
 from gradlab.data.table import Table
 from gradlab.data.values.categories import label
@@ -35,6 +36,7 @@ def clean(table: Table, spec: DatasetSpec) -> Table:
     _check_enough_rows(kept, table.held_out, dropped)
     if spec.log_target:
         _check_not_negative(frame[table.target], kept)
+    _check_weights(table, kept)
     wanted = [name for name in frame if name not in table.for_rules]
     return replace(
         table,
@@ -112,6 +114,16 @@ def _check_enough_rows(
         raise UserError(f"Too few rows to train on: {rows}{cause}. It takes at least {MIN_ROWS}.")
     if held_out is not None and not (kept & held_out).any():
         raise UserError(f"No row of dataset.test_path is left{cause}.")
+
+
+def _check_weights(table: Table, kept: np.ndarray) -> None:
+    if table.exposure:
+        check_range("exposure", table.frame[table.exposure][kept])
+    if table.weight:
+        weights = table.frame[table.weight]
+        check_range("weight", weights[kept])
+        if not weights[kept if table.held_out is None else kept & ~table.held_out].any():
+            raise UserError(f"dataset.weight: '{table.weight}' is 0 in every row.")
 
 
 def _check_not_negative(target: pd.Series, kept: np.ndarray) -> None:

@@ -18,6 +18,7 @@ from gradlab.data.sources import content_hash, source_files
 from gradlab.data.spec import DatasetSpec
 from gradlab.data.table import Table
 from gradlab.data.values import cells
+from gradlab.data.values.columns import Column
 from gradlab.data.values.reading import Columns
 from gradlab.errors import UserError
 from gradlab.record import Record
@@ -54,7 +55,7 @@ def ingest(spec: DatasetSpec, keep: tuple[str, ...] = ()) -> Table:
     record.tags["gradlab.subject"] = f"{plan.target.name} in {main.table.source}"
 
     frame = {feature.name: values for feature, values in features.items()}
-    frame[plan.target.name] = np.asarray(columns[plan.target.origin], dtype=float)
+    frame |= {field.name: np.asarray(field.of(columns), float) for field in plan.roles}
     lasting = {*frame, *keep, *spec.outliers.columns}
     for name, field in plan.extras.items():
         frame.setdefault(name, field.of(columns))
@@ -66,8 +67,15 @@ def ingest(spec: DatasetSpec, keep: tuple[str, ...] = ()) -> Table:
         duplicates=duplicates,
         recipe=_recipe(list(features), plan, main, sides),
         record=record,
+        weight=plan.weight.name if plan.weight else None,
+        exposure=plan.exposure.name if plan.exposure else None,
+        dates=[field.name for field in plan.fields.values() if _is_date(field, columns)],
         for_rules=[name for name in frame if name not in lasting],
     )
+
+
+def _is_date(field: Feature, columns: Columns) -> bool:
+    return getattr(columns.get(field.origin), "dtype", None) == "datetime64[us]"
 
 
 def _sources(main: Loaded, sides: dict[str, Loaded], hashes: list[str]) -> Record:
@@ -135,7 +143,7 @@ def _join(plan: Plan, main: Loaded, name: str, side: Loaded) -> tuple[Columns, R
 def _recipe(features: list[Feature], plan: Plan, main: Loaded, sides: dict[str, Loaded]) -> Recipe:
     """Only what the features need, since it is stored with every model."""
     used: dict[str | None, dict[str, None]] = defaultdict(dict)
-    for feature in features:
+    for feature in [*features, *filter(None, [plan.exposure])]:
         used[feature.join][feature.column] = None
     keys = {
         name: main.key_columns[join.column] for name, join in plan.joins.items() if name in used
@@ -145,14 +153,20 @@ def _recipe(features: list[Feature], plan: Plan, main: Loaded, sides: dict[str, 
         columns=[main.columns[name] for name in used[None]],
         keys=keys,
         features=features,
-        target=None if plan.target.join else main.columns[plan.target.column],
+        target=_own_column(plan.target, main),
         example={name: _example(main.top[name]) for name in table.names if name in inputs},
         unnamed_width=None if table.named else len(table.names),
         encoding=table.encoding,
         sheet=table.sheet,
         blanks=tuple(plan.spec.blanks),
+        weight=_own_column(plan.weight, main),
+        exposure=plan.exposure,
     )
     return Recipe(steps, {name: sides[name].lookup(used[name]) for name in keys})
+
+
+def _own_column(field: Feature | None, main: Loaded) -> Column | None:
+    return main.columns[field.column] if field and not field.join else None
 
 
 def _example(values: pa.Array) -> list[str | float | None]:

@@ -52,14 +52,16 @@ def test_a_frame_trains_as_its_csv_does_and_is_predicted_from(tmp_path, name):
         content = (frame.reset_index() if name in INDEXED else frame).to_csv(index=False)
     table = ingest(spec_for(save_frame(frame, tmp_path / "frames")))
     assert_same_values(table.frame, read(tmp_path, content).frame)
-    assert_same_values(table.recipe.apply(frame), table.frame[table.features])
-    assert_same_values(table.recipe.apply(frame[3:4]), table.frame[table.features][3:4])
+    assert_same_values(table.recipe.apply(frame).features, table.frame[table.features])
+    assert_same_values(table.recipe.apply(frame[3:4]).features, table.frame[table.features][3:4])
 
 
 def test_a_frame_made_from_an_array(tmp_path):
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(9, 3)))
     table = ingest(spec_for(save_frame(frame, tmp_path), target=2))
-    assert_same_values(table.recipe.apply(frame[[0, 1]]), frame[[0, 1]].rename(columns=str))
+    assert_same_values(
+        table.recipe.apply(frame[[0, 1]]).features, frame[[0, 1]].rename(columns=str)
+    )
 
 
 def test_the_name_follows_the_content(tmp_path):

@@ -79,7 +79,8 @@ def _open_parquet(path: Path) -> RawTable:
             for batch in file.iter_batches(rows, columns=[fields[name] for name in names]):
                 yield {name: batch[fields[name]] for name in names}
 
-    return RawTable(path.name, list(fields), read, types=[schema.field(n).type for n in stored])
+    types = {name: schema.field(own).type for name, own in fields.items()}
+    return RawTable(path.name, list(fields), read, types=types)
 
 
 @contextmanager

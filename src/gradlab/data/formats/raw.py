@@ -9,10 +9,11 @@ import numpy as np
 import pyarrow as pa
 
 from gradlab.data.formats.header import Header
+from gradlab.data.names import find
 from gradlab.data.values import cells
 from gradlab.data.values.cells import Batch
 from gradlab.data.values.numbers import evident_mark, parse_numbers
-from gradlab.errors import UserError
+from gradlab.errors import UserError, suggestion
 
 BATCH_CELLS = 1_000_000
 _TOTAL = r"(?i) *(?:(?:grand )?totals?|sum|summe|gesamt):? *"
@@ -35,11 +36,23 @@ class RawTable:
     named: bool = True
     # Written by or for people, so it may hold empty rows, remarks and totals.
     laid_out: bool = False
-    types: list[pa.DataType] | None = None  # where the format declares them
+    types: dict[str, pa.DataType] | None = None  # where the format declares them
     delimiter: str | None = None
     encoding: str | None = None
     sheet: str | None = None
     notes: list[str] = field(default_factory=list)
+
+    def column(self, name: str, setting: str) -> str:
+        """The column that a setting means, as this table spells it."""
+        if found := find(name, self.names):
+            return found
+        raise self.unknown(name, setting, self.names)
+
+    def unknown(self, name: str, setting: str, known: list[str]) -> UserError:
+        hint = suggestion(name, known)
+        if not self.named:
+            hint = f"It seems to have no header (dataset.header). {hint}"
+        return UserError(f"{self.source} has no column '{name}' (for {setting}). {hint}")
 
     def batches(self, names: Iterable[str]) -> Iterator[Batch]:
         """These columns of the rows that hold data. There is at least one, or it is refused."""

@@ -11,12 +11,12 @@ from gradlab.reports.trial import loss_figure, predictions_figure, residuals_fig
 pytestmark = pytest.mark.filterwarnings("error")
 
 STEPS = np.arange(101)
-HEADER = 56  # pixels of title and legend
+HEADER, FOOTER = 45, 30  # pixels of title, and of legend
 
 
 def where(png, colour):
-    """The x and the height of each pixel below the header that has about this colour."""
-    pixels = np.asarray(Image.open(io.BytesIO(png)).convert("RGB"), int)[:HEADER:-1]
+    """The x and the height of each pixel of the plot that has about this colour."""
+    pixels = np.asarray(Image.open(io.BytesIO(png)).convert("RGB"), int)[-FOOTER:HEADER:-1]
     heights, xs = np.nonzero(np.abs(pixels - ImageColor.getrgb(colour)).max(axis=2) < 45)
     return xs, heights
 
@@ -40,7 +40,7 @@ def test_one_spike_in_a_long_curve_survives():
     _, heights = where(
         loss_figure({"train_loss": (np.arange(100_000), losses)}, 0, "step", "y"), BLUE
     )
-    assert np.ptp(heights) > 250
+    assert np.ptp(heights) > 220
 
 
 @pytest.mark.parametrize(

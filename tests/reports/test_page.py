@@ -3,6 +3,7 @@
 import pytest
 
 from gradlab.reports.page import verdict_html
+from gradlab.reports.style import RED
 from gradlab.sweeps.verdict import judge
 from tests.sweeps.verdict.made_up import failed, grid_sweep, rate_sweep, trial
 
@@ -32,11 +33,11 @@ def test_a_grid_shows_its_verdict_notes_maps_and_curves_with_no_other_file(page,
     assert "mean baseline" in page.inner_text("#leaderboard tfoot")
     assert page.locator("#heat-maps figure").count() == 3
     (choice,) = (entry for entry in verdict.entries if entry.recommended)
-    framed = page.locator("#heat-maps .recommended")
-    assert framed.get_attribute("title") == choice.label
-    assert float(framed.inner_text()) == pytest.approx(choice.scores["val_rmse"].mean, abs=1e-4)
+    cell = page.locator("#heat-maps text", has_text=choice.label)
+    shown = float(cell.text_content().removesuffix(choice.label))
+    assert shown == pytest.approx(choice.scores["val_rmse"].mean, abs=1e-4)
     assert page.locator("#settings figure").count() == 3
-    assert page.locator("#curves figure").first.locator(".curve").count() == 48
+    assert page.locator("#curves figure").count() == 6
     too_wide = "e => e.scrollWidth > e.clientWidth"
     assert not page.eval_on_selector("html", too_wide)
     assert not page.eval_on_selector(".scroll", too_wide)
@@ -46,12 +47,12 @@ def test_rates_lie_on_a_log_axis_and_diverged_curves_are_shown(page, show):
     show(rate_sweep())
 
     def x(rate):
-        return page.locator("#settings .dot", has_text=f"={rate}:").bounding_box()["x"]
+        return page.locator("#settings .dots", has_text=f"={rate}:").bounding_box()["x"]
 
     assert x(0.001) - x(0.0001) == pytest.approx(x(0.01) - x(0.001), abs=1)
     assert x(0.001) - x(0.0001) > 40
-    assert page.locator("#settings .cross").count() == 2
-    assert page.locator("#curves figure").first.locator(".curve.dashed").count() == 2
+    assert page.locator("#settings text", has_text="×").count() == 2
+    assert page.locator("#curves figure").first.locator(f".plot [stroke='{RED}']").count() == 2
 
 
 def test_users_text_stays_text(page, show):
@@ -62,4 +63,4 @@ def test_users_text_stays_text(page, show):
     assert page.locator("img, script").count() == 0
     assert page.title() == text
     for section in "#notes", "#failures", "#leaderboard", "#heat-maps", "#settings", "#curves":
-        assert text in page.inner_text(section)
+        assert text in page.text_content(section)

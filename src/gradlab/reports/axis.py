@@ -36,6 +36,7 @@ class Axis:
         else:
             low, high = low - MARGIN * (high - low), high + MARGIN * (high - low)
         choose = _log_ticks if log and high > 8 * low else _even_ticks
+        label = f"{label} (log scale)" if log else label
         return cls(label, low, high, choose(low, high, ticks), log)
 
     @classmethod
@@ -49,7 +50,12 @@ class Axis:
         with np.errstate(all="ignore"):
             if self.log:
                 at, low, high = np.log(np.maximum(at, 0)), math.log(low), math.log(high)
-            return np.clip((at - low) / (high - low), -100, 100)
+            return np.minimum(np.maximum((at - low) / (high - low), -100), 100)
+
+    def value_at(self, share: float) -> float:
+        if self.log:
+            return self.low ** (1 - share) * self.high**share
+        return self.low + share * (self.high - self.low)
 
 
 def spans(values: ArrayLike, ratio: float) -> bool:

@@ -1,29 +1,29 @@
-"""Plots drawn straight onto matplotlib's Agg renderer.
-
-A sweep draws four figures for every trial. A matplotlib Figure spends nearly all of its time on
-laying out ticks and text; here the layout is fixed, and each piece of text is rendered only once.
-"""
+"""Drawings on matplotlib's renderers."""
 
 import io
+import math
 import warnings
-from dataclasses import dataclass
+import zlib
 from functools import cache, lru_cache
+from typing import TYPE_CHECKING
 
 import numpy as np
-from matplotlib.backend_bases import GraphicsContextBase
+from matplotlib.artist import Artist
+from matplotlib.backend_bases import RendererBase
 from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.colors import to_rgba
 from matplotlib.font_manager import FontProperties, fontManager
 from matplotlib.path import Path
-from matplotlib.transforms import Affine2D, Bbox, IdentityTransform
-from numpy.typing import ArrayLike
+from matplotlib.textpath import text_to_path
+from matplotlib.transforms import Affine2D, Bbox
 from PIL import Image
 
-from gradlab.reports.axis import Axis
-from gradlab.reports.style import GRID, INK, MUTED, shortened
+from gradlab.reports.drawing import Dots, Drawing, Line, Mark
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 DPI = 72  # at which a point is a pixel
-TEXT_SIZE = 12
 # DejaVu Sans comes with matplotlib; the others supply Chinese, Japanese and Korean if installed.
 FONTS = (
     "DejaVu Sans",
@@ -33,148 +33,81 @@ FONTS = (
     "Microsoft YaHei",
     "Malgun Gothic",
 )
-PIXELS = IdentityTransform()
 
 
-class Canvas:
-    """A white image. Positions are in pixels from its lower left corner."""
-
-    def __init__(self, width: int, height: int) -> None:
-        self.width, self.height = width, height
-        self.renderer = RendererAgg(width, height, DPI)
-        np.asarray(self.renderer.buffer_rgba()).fill(255)
-
-    def title(self, title: str, subtitle: str) -> None:
-        self.text(16, self.height - 20, shortened(title, 66), size=15, bold=True)
-        self.text(16, self.height - 41, shortened(subtitle, 96), colour=MUTED)
-
-    def text(
-        self,
-        x: float,
-        y: float,
-        text: str,
-        anchor: float = 0,
-        colour: str = INK,
-        size: int = TEXT_SIZE,
-        bold: bool = False,
-        upright: bool = False,
-    ) -> None:
-        """Write one line. `anchor` is the share of its length that comes before the position."""
-        image = _lettering(text, colour, size, bold)
-        thickness, length, _ = image.shape
-        if upright:
-            image, x, y = np.rot90(image, -1), x - thickness / 2, y - anchor * length
-        else:
-            x, y = x - anchor * length, y - thickness / 2
-        self.renderer.draw_image(_pen(INK), round(x), round(y), image)
-
-    def rule(
-        self, x0: float, y0: float, x1: float, y1: float, colour: str, width: float = 1
-    ) -> None:
-        self.renderer.draw_path(_pen(colour, width), Path([(x0, y0), (x1, y1)]), PIXELS)
-
-    def legend(self, colours: dict[str, str], y: float) -> None:
-        """One row of entries, ending at the right margin."""
-        x = self.width - 20
-        for label, colour in reversed(colours.items()):
-            self.text(x, y, label, anchor=1)
-            x -= text_width(label) + 38
-            self.rule(x + 16, y, x + 33, y, colour, width=3)
-
-    def png(self) -> bytes:
-        size = self.width, self.height
-        image = Image.frombuffer("RGBX", size, self.renderer.buffer_rgba(), "raw", "RGBX", 0, 1)
-        encoded = io.BytesIO()
-        # A palette leaves a third of the bytes to compress, which is most of a figure's cost.
-        image = image.convert("RGB").quantize(method=Image.Quantize.FASTOCTREE)
-        image.save(encoded, "png", compress_level=1)
-        return encoded.getvalue()
+def png(*drawings: Drawing, columns: int = 1) -> bytes:
+    """The drawings in rows. Every trial has several such images, and one takes about 3 ms this
+    way, where a Figure with Axes takes 30 ms or more, and longer still to import."""
+    width, height = int(drawings[0].width), int(max(drawing.height for drawing in drawings))
+    renderer = RendererAgg(columns * width, math.ceil(len(drawings) / columns) * height, DPI)
+    np.asarray(renderer.buffer_rgba()).fill(255)
+    for position, drawing in enumerate(drawings):
+        row, column = divmod(position, columns)
+        _draw(renderer, drawing, column * width, renderer.height - row * height)
+    size, encoded = (renderer.width, renderer.height), io.BytesIO()
+    image = Image.frombuffer("RGBA", size, renderer.buffer_rgba(), "raw", "RGBA", 0, 1)
+    # A palette leaves a quarter of the bytes to compress, which is most of a figure's cost.
+    image = image.convert("RGB").quantize(method=Image.Quantize.FASTOCTREE)
+    image.save(encoded, "png", compress_type=zlib.Z_RLE)
+    return encoded.getvalue()
 
 
-@dataclass
-class Panel:
-    """A pair of axes on a canvas. Positions are data values, and marks are clipped to the box."""
+def figure(drawing: Drawing) -> "Figure":
+    """For saving in any format and at any resolution."""
+    from matplotlib.figure import Figure
 
-    canvas: Canvas
-    box: Bbox
-    x: Axis
-    y: Axis
+    class Picture(Artist):
+        def draw(self, renderer: RendererBase) -> None:
+            _draw(renderer, drawing, 0, drawing.height)
 
-    @classmethod
-    def framed(
-        cls, canvas: Canvas, x: Axis, y: Axis, area: Bbox | None = None, rows: bool = True
-    ) -> "Panel":
-        """Draw the grid and labels within `area`, by default all that is below the title."""
-        area = area or Bbox.from_extents(0, 0, canvas.width, canvas.height - 60)
-        widest = max((text_width(label) for _, label in y.ticks), default=0)
-        left = area.x0 + widest + (40 if y.label else 22)
-        box = Bbox.from_extents(left, area.y0 + 50, area.x1 - 24, area.y1)
-        (left, bottom), (right, top) = box.get_points()
-        for value, label in x.ticks:
-            at = left + float(x.place(value)) * (right - left)
-            canvas.rule(at, bottom, at, top, GRID)
-            canvas.text(at, bottom - 12, label, anchor=0.5, colour=MUTED)
-        for value, label in y.ticks:
-            at = bottom + float(y.place(value)) * (top - bottom)
-            if rows:
-                canvas.rule(left, at, right, at, GRID)
-            canvas.text(left - 6, at, label, anchor=1, colour=MUTED if rows else INK)
-        canvas.rule(left, bottom, right, bottom, MUTED)
-        x_label = shortened(x.label, int(right - left) // 7)
-        y_label = shortened(y.label, int(top - bottom) // 6)
-        canvas.text((left + right) / 2, bottom - 33, x_label, anchor=0.5)
-        canvas.text(area.x0 + 18, (bottom + top) / 2, y_label, anchor=0.5, upright=True)
-        return cls(canvas, box, x, y)
+        def get_window_extent(self, renderer: RendererBase | None = None) -> Bbox:
+            return sheet.bbox.frozen()  # what `savefig(bbox_inches="tight")` keeps
 
-    def line(
-        self, x: ArrayLike, y: ArrayLike, colour: str, width: float = 1.8, dashed: bool = False
-    ) -> None:
-        pen = _pen(colour, width, self.box, dashed)
-        self.canvas.renderer.draw_path(pen, Path(self.pixels(x, y)), PIXELS)
-
-    def dots(
-        self, x: ArrayLike, y: ArrayLike, colour: str, radius: float = 4, opacity: float = 1
-    ) -> None:
-        self.canvas.renderer.draw_markers(
-            _pen(colour, 0, self.box),
-            Path.unit_circle(),
-            Affine2D().scale(radius),
-            Path(self.pixels(x, y)),
-            PIXELS,
-            to_rgba(colour, opacity),
-        )
-
-    def pixels(self, x: ArrayLike, y: ArrayLike) -> np.ndarray:
-        return self.box.p0 + np.column_stack([self.x.place(x), self.y.place(y)]) * self.box.size
+    sheet = Figure((drawing.width / DPI, drawing.height / DPI))
+    sheet.add_artist(Picture())
+    return sheet
 
 
-def text_width(text: str) -> int:
-    return _lettering(text, MUTED, TEXT_SIZE, False).shape[1]
+def _draw(renderer: RendererBase, drawing: Drawing, left: float, top: float) -> None:
+    scale = np.asarray(renderer.points_to_pixels(1)).item()
+    to_device = Affine2D().scale(1, -1).translate(left, top).scale(scale)
+    plot = Bbox(np.sort(to_device.transform(Bbox.from_bounds(*drawing.plot)), axis=0))
+    for marks, clip in (drawing.marks, None), (drawing.plotted, plot):
+        for mark in marks:
+            _paint(renderer, mark, to_device, clip)
 
 
-def _pen(
-    colour: str, width: float = 1, clip: Bbox | None = None, dashed: bool = False
-) -> GraphicsContextBase:
-    pen = GraphicsContextBase()
-    pen.set_foreground(colour)
-    pen.set_linewidth(width)
+def _paint(renderer: RendererBase, mark: Mark, to_device: Affine2D, clip: Bbox | None) -> None:
+    pen = renderer.new_gc()
     pen.set_clip_rectangle(clip)
-    if dashed:
-        pen.set_dashes(0, [5, 4])
-    return pen
+    pen.set_linewidth(mark.width if isinstance(mark, Line) else 0)
+    pen.set_foreground(mark.colour)
+    points = np.array([mark.x, mark.y]).T.reshape(-1, 2)
+    if isinstance(mark, Line):
+        pen.set_dashes(0, mark.dashes or None)
+        renderer.draw_path(pen, Path(points), to_device, to_rgba(mark.fill) if mark.fill else None)
+    elif isinstance(mark, Dots):
+        size = Affine2D().scale(mark.radius * to_device.get_matrix()[0, 0])
+        fill = to_rgba(mark.colour, mark.opacity)
+        renderer.draw_markers(pen, Path.unit_circle(), size, Path(points), to_device, fill)
+    else:
+        pen.set_snap(False)
+        outlines, codes = _letters(mark.text, mark.size, mark.bold, mark.anchor, mark.upright)
+        letters = Path(outlines + points.round(), codes)
+        renderer.draw_path(pen, letters, to_device, to_rgba(mark.colour))
 
 
 @lru_cache(maxsize=2048)
-def _lettering(text: str, colour: str, size: int, bold: bool) -> np.ndarray:
-    """The text as RGBA pixels, bottom row first. Dollar signs are never read as mathematics."""
+def _letters(text: str, size: int, bold: bool, anchor: float, upright: bool) -> tuple:
+    """Setting a text takes twenty times as long as filling its outlines, so it is done once."""
     weight = 700 if bold else 400
-    font = FontProperties(family=_installed_fonts(weight), size=size, weight=weight)
-    scratch = RendererAgg((len(text) + 1) * size * 2, size + 6, DPI)
+    font = FontProperties(family=_installed_fonts(weight), weight=weight)
     with warnings.catch_warnings(action="ignore"):  # a letter that no font has becomes a box
-        scratch.draw_text(_pen(colour), 1, size + 1, text, font, 0)
-    pixels = np.asarray(scratch.buffer_rgba())
-    inked = np.flatnonzero(pixels[:, :, 3].any(axis=0))
-    return pixels[::-1, : inked.max(initial=0) + 1].copy()
+        points, codes = text_to_path.get_text_path(font, text, ismath=False)
+    points = np.reshape(points, (-1, 2)) * size / text_to_path.FONT_SCALE
+    points -= anchor * points[:, 0].max(initial=0), round(0.35 * size)
+    turn = Affine2D().rotate_deg(90 if upright else 0).scale(1, -1)
+    return turn.transform(points), np.array(codes, Path.code_type)
 
 
 @cache

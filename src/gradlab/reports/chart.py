@@ -1,71 +1,89 @@
-"""A chart of the sweep report, as shapes for its template to write out as SVG."""
+"""The one description of a chart, for a trial's figures and the report alike, and its layout."""
 
-from dataclasses import dataclass, field
-from itertools import pairwise
-from typing import ClassVar, NamedTuple
-
-import numpy as np
-from numpy.typing import ArrayLike
+from dataclasses import dataclass, field, replace
 
 from gradlab.reports.axis import Axis
-from gradlab.reports.verdict import as_number
+from gradlab.reports.drawing import LINE_HEIGHT, Drawing, Line, Mark, Text, text_width, wrapped
+from gradlab.reports.style import GRID, MUTED, shortened
 
-MOST_CHARTS = 12  # of one kind
-MOST_NAMES = 14  # in a legend, or along an axis
-
-
-class Mark(NamedTuple):
-    kind: str  # its class in the style sheet
-    path: str
-    colour: str
-    tip: str
+MOST_CHARTS = 12  # of one kind in a report
+MARGIN = 10
 
 
 @dataclass
 class Chart:
-    WIDTH: ClassVar = 520
-    HEIGHT: ClassVar = 320
-    LEFT: ClassVar = 76
-    RIGHT: ClassVar = 500
-    TOP: ClassVar = 12
-    BOTTOM: ClassVar = 272
-
     title: str
     x: Axis
     y: Axis
-    marks: list[Mark] = field(default_factory=list)
-    legend_title: str = ""
-    legend: dict[str, str] = field(default_factory=dict)
-    remark: str = ""
+    subtitle: str = ""
+    marks: list[Mark] = field(default_factory=list)  # at values of the axes
+    legend: dict[str, Line] = field(default_factory=dict)
+    width: float = 420  # at which a phone shows the text at nearly its full size
+    plot_height: float = 220
 
-    @property
-    def is_crowded(self) -> bool:
-        """Whether neighbouring labels along the bottom would collide unless slanted."""
-        labels = [(self.across(value), len(label)) for value, label in self.x.ticks if label]
-        return any(b - a < 3.6 * (m + n) + 4 for (a, m), (b, n) in pairwise(labels))
+    def add(self, mark: Mark, name: str = "") -> None:
+        """A mark with a name gets an entry in the legend."""
+        self.marks.append(mark)
+        if name:
+            self.legend[name] = mark if isinstance(mark, Line) else Line([], [], mark.colour, 6)
 
-    def across(self, values: ArrayLike) -> np.ndarray:
-        return (self.LEFT + self.x.place(values) * (self.RIGHT - self.LEFT)).round(1)
+    def drawing(self) -> Drawing:
+        """The drawing is as high as its text needs, so that none is cut off."""
+        drawing = Drawing(self.width)
+        drawing.add_paragraph(self.title, bold=True)
+        drawing.add_paragraph(self.subtitle, MUTED)
+        top = drawing.height + LINE_HEIGHT
+        left = self._draw_y_axis(drawing, top)
+        width, height = self.width - left - MARGIN, self.plot_height
+        drawing.plot, drawing.height = (left, top, width, height), top + height
+        self._draw_x_axis(drawing)
+        self._draw_legend(drawing)
+        drawing.height += LINE_HEIGHT
+        for mark in self.marks:
+            x, y = left + width * self.x.place(mark.x), top + height * (1 - self.y.place(mark.y))
+            drawing.plotted.append(replace(mark, x=x, y=y))
+        return drawing
 
-    def down(self, values: ArrayLike) -> np.ndarray:
-        return (self.BOTTOM - self.y.place(values) * (self.BOTTOM - self.TOP)).round(1)
+    def _draw_y_axis(self, drawing: Drawing, top: float) -> float:
+        """Returns where the plot's left edge is."""
+        left: float = MARGIN
+        for line in wrapped(self.y.label, self.plot_height + 2 * LINE_HEIGHT):
+            drawing.marks.append(Text(left + 2, top + self.plot_height / 2, line, upright=True))
+            left += LINE_HEIGHT
+        left += max((text_width(label) for _, label in self.y.ticks), default=0) + 4
+        for value, label in self.y.ticks:
+            y = top + self.plot_height * float(1 - self.y.place(value))
+            drawing.marks.append(Line([left, self.width - MARGIN], [y, y], GRID, 1))
+            drawing.marks.append(Text(left - 5, y, label, MUTED, anchor=1))
+        return left
 
-    def line(self, kind: str, x: ArrayLike, y: ArrayLike, colour: str, tip: str = "") -> None:
-        points = zip(self.across(x).tolist(), self.down(y).tolist(), strict=True)
-        self.marks.append(Mark(kind, "M" + " ".join(f"{x},{y}" for x, y in points), colour, tip))
+    def _draw_x_axis(self, drawing: Drawing) -> None:
+        """A label that would run into its neighbour moves down a row."""
+        left, top, width, height = drawing.plot
+        bottom = top + height
+        row_ends: dict[int, float] = {}
+        for value, label in self.x.ticks:
+            x, half = left + width * float(self.x.place(value)), text_width(label) / 2 + 2
+            drawing.marks.append(Line([x, x], [top, bottom], GRID, 1))
+            x = min(max(x, half), self.width - half)
+            row = next((row for row, end in row_ends.items() if end <= x - half), len(row_ends))
+            row_ends[row] = x + half
+            drawing.marks.append(Text(x, bottom + 12 + row * LINE_HEIGHT, label, MUTED))
+        drawing.marks.append(Line([left, left + width], [bottom, bottom], MUTED, 1))
+        drawing.height += len(row_ends) * LINE_HEIGHT - 4
+        for line in wrapped(self.x.label, width):
+            drawing.height += LINE_HEIGHT
+            drawing.marks.append(Text(left + width / 2, drawing.height, line))
 
-    def point(self, kind: str, x: float, y: float, colour: str, tip: str) -> None:
-        """A dot, or a cross. One that is off the scale sits at its edge."""
-        top = np.clip(self.down(y), self.TOP + 6, self.BOTTOM - 4)
-        shape = "m-4-4l8 8m0-8l-8 8" if kind == "cross" else "h0"
-        self.marks.append(Mark(kind, f"M{self.across(x)},{top}{shape}", colour, tip))
-
-
-def brief(value: str) -> str:
-    """A search tries values such as 0.03566929395492823."""
-    number = as_number(value)
-    return value if number is None or len(value) < 9 else f"{number:.4g}"
-
-
-def labelled_axis(values: ArrayLike, label: str, log: bool) -> Axis:
-    return Axis.spanning(values, f"{label} (log scale)" if log else label, log)
+    def _draw_legend(self, drawing: Drawing) -> None:
+        x, key_width = self.width, 28
+        for name, line in self.legend.items():
+            name = shortened(name, 150)
+            if x + key_width + text_width(name) > self.width - MARGIN:
+                x, drawing.height = MARGIN, drawing.height + LINE_HEIGHT + 2
+            y = drawing.height
+            drawing.marks.append(replace(line, x=[x, x + key_width - 5], y=[y, y]))
+            for row, words in enumerate(wrapped(name, self.width - key_width - 2 * MARGIN)):
+                drawing.height = y + row * LINE_HEIGHT
+                drawing.marks.append(Text(x + key_width, drawing.height, words, anchor=0))
+            x += key_width + text_width(name) + 12

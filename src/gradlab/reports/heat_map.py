@@ -1,9 +1,11 @@
 """The objective over two settings, with one map for each value of a third."""
 
 import math
-from dataclasses import dataclass
 
-from gradlab.reports.style import blend
+from gradlab.reports.axis import Axis
+from gradlab.reports.chart import Chart
+from gradlab.reports.drawing import Text, box, text_width
+from gradlab.reports.style import INK, RED, blend, brief, shortened
 from gradlab.reports.verdict import Entry, Verdict, numeric_order, short_name
 
 MOST_VALUES = 16  # along one side
@@ -12,17 +14,7 @@ ABSENT = "–"  # the value of a setting that a model does not have
 SHADES = ("#6fcfb0", "#c4ead9", "#fdf6e3", "#f8c9a0")  # from best to worst
 
 
-@dataclass
-class HeatMap:
-    title: str
-    row_name: str
-    column_name: str
-    rows: list[str]
-    columns: list[str]
-    cells: dict[tuple[str, str], tuple[Entry, str]]  # by row and column: the entry and its colour
-
-
-def heat_maps(verdict: Verdict) -> list[HeatMap]:
+def heat_maps(verdict: Verdict) -> list[Chart]:
     """Where further settings varied, a cell holds the best entry over those."""
     entries = [entry for entry in verdict.best_first() if entry.row_set in (1, None)]
     values = {
@@ -37,7 +29,7 @@ def heat_maps(verdict: Verdict) -> list[HeatMap]:
     hidden = [
         key for key in values if len(values[key]) > 1 and key not in (row_key, column_key, map_key)
     ]
-    best_over = f"best over {', '.join(map(short_name, hidden))}" if hidden else ""
+    best_over = f"The best over {', '.join(map(short_name, hidden))}" if hidden else ""
 
     # Colours run out at the baseline, or one wild score would make all the rest look alike.
     best = entries[0].scores[verdict.objective].mean
@@ -45,20 +37,34 @@ def heat_maps(verdict: Verdict) -> list[HeatMap]:
     if verdict.objective in verdict.baseline:
         reach = min(reach, abs(verdict.baseline[verdict.objective].mean - best) or reach)
 
-    maps = {
-        value: HeatMap(
-            ", ".join(filter(None, [map_key and f"{short_name(map_key)} {value}", best_over])),
-            short_name(row_key),
-            short_name(column_key),
-            values[row_key],
-            values[column_key],
-            {},
-        )
-        for value in values.get(map_key, [ABSENT])
-    }
+    rows, columns = values[row_key][::-1], values[column_key]
+    x, y = (
+        Axis.of_names([shortened(brief(value), 16) for value in side], short_name(key))
+        for key, side in [(column_key, columns), (row_key, rows)]
+    )
+    widest = max(text_width(_cell_text(entry, verdict)) for entry in entries)
+    labels = max(text_width(label) for _, label in y.ticks) + 60
+    width = max(Chart.width, round(labels + (1.15 * widest + 8) * len(columns)))
+    maps = {}
+    for value in values.get(map_key, [ABSENT]):
+        title = verdict.objective + (f" at {short_name(map_key)} {brief(value)}" if map_key else "")
+        maps[value] = Chart(title, x, y, best_over, width=width, plot_height=32 * len(rows))
+    cells: dict[tuple[str, ...], Entry] = {}
     for entry in entries:
-        row, column, value = (entry.settings.get(k, ABSENT) for k in (row_key, column_key, map_key))
+        cell = tuple(entry.settings.get(key, ABSENT) for key in (row_key, column_key, map_key))
+        cells.setdefault(cell, entry)
+    for (row, column, value), entry in cells.items():
+        across, up = columns.index(column), rows.index(row)
         share = math.sqrt(entry.gap.size / reach) if entry.gap and reach else 0
-        colour = blend(SHADES, share) if entry.rank else "transparent"
-        maps[value].cells.setdefault((row, column), (entry, colour))
+        fill = blend(SHADES, share) if entry.rank else "#ffffff"
+        edge = INK if entry.recommended else fill
+        maps[value].add(box(across - 0.49, up - 0.46, across + 0.49, up + 0.46, fill, edge))
+        text, bold = _cell_text(entry, verdict), entry.standing in ("leader", "tied")
+        colour = INK if entry.rank else RED
+        maps[value].add(Text(across, up, text, colour, bold=bold, tip=entry.label))
     return list(maps.values())
+
+
+def _cell_text(entry: Entry, verdict: Verdict) -> str:
+    score = verdict.cell(verdict.objective, entry.scores, spread=False)
+    return score if entry.rank else entry.standing

@@ -4,8 +4,10 @@ import math
 from collections.abc import Callable
 from functools import cache
 
+import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
+from gradlab.reports.drawing import Dots, Mark, Text
 from gradlab.reports.heat_map import heat_maps
 from gradlab.reports.leaderboard import caption, cost_text, standing_text
 from gradlab.reports.loss_charts import loss_charts
@@ -38,6 +40,10 @@ def _gap_scale(verdict: Verdict) -> Callable[[float], float]:
     return lambda gap: round(4 + 92 * (root(gap) - low) / (high - low or 1), 1)
 
 
+def _points(mark: Mark) -> list[str]:
+    return [f"{x:.1f},{y:.1f}" for x, y in np.column_stack([mark.x, mark.y]).tolist()]
+
+
 @cache
 def _template() -> Template:
     environment = Environment(
@@ -49,4 +55,7 @@ def _template() -> Template:
     )
     for wording in caption, cost_text, gap_text, score_text, short_name, standing_text:
         environment.globals[wording.__name__] = wording
+    environment.globals["points"] = _points
+    environment.tests["Text"] = lambda mark: isinstance(mark, Text)
+    environment.tests["Dots"] = lambda mark: isinstance(mark, Dots)
     return environment.get_template("report.html")

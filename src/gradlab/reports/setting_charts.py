@@ -6,18 +6,23 @@ from dataclasses import replace
 import numpy as np
 
 from gradlab.reports.axis import Axis, spans
-from gradlab.reports.chart import MOST_CHARTS, MOST_NAMES, Chart, brief, labelled_axis
+from gradlab.reports.chart import MOST_CHARTS, Chart
+from gradlab.reports.drawing import Dots, Line, Text
 from gradlab.reports.style import (
     BLUE,
+    DASHED,
     GREEN,
     GREY,
     INK,
     MUTED,
     RED,
+    brief,
     distinct_colours,
     shortened,
 )
 from gradlab.reports.verdict import Entry, Verdict, as_number, score_text, short_name, values_of
+
+MOST_NAMES = 14  # along an axis
 
 
 def setting_charts(verdict: Verdict) -> list[Chart]:
@@ -37,8 +42,7 @@ def _setting_chart(key: str, entries: list[Entry], verdict: Verdict) -> Chart:
     chart = Chart(f"{objective} by {short_name(key)}", x, _score_axis(ranked, verdict))
     baseline = verdict.baseline.get(objective)
     if baseline and chart.y.low <= baseline.mean <= chart.y.high:
-        chart.line("guide dashed", [x.low, x.high], [baseline.mean] * 2, MUTED, "mean baseline")
-        chart.legend["mean baseline"] = MUTED
+        chart.add(Line([x.low, x.high], [baseline.mean] * 2, MUTED, 1.2, DASHED), "mean baseline")
     # In a random search each value comes with its own other settings, and a line would zigzag.
     if len(verdict.compared) == 1 or len(position) <= 2 * MOST_NAMES:
         _join_the_best(chart, key, ranked, position, verdict)
@@ -49,15 +53,17 @@ def _setting_chart(key: str, entries: list[Entry], verdict: Verdict) -> Chart:
         colour = BLUE if entry.standing in ("leader", "tied") else GREY
         if score.spread:
             ends = [score.mean - score.spread, score.mean + score.spread]
-            chart.line("guide", [at, at], ends, colour)
-        kind, colour = ("dot large", GREEN) if entry.recommended else ("dot", colour)
-        chart.point(kind, at, score.mean, colour, f"{entry.label}: {score_text(objective, score)}")
+            chart.add(Line([at, at], ends, colour, 1.2))
+        colour, radius = (GREEN, 6) if entry.recommended else (colour, 4)
+        height = max(score.mean, chart.y.value_at(0.02))  # what is off the scale sits at its edge
+        tip = f"{entry.label}: {score_text(objective, score)}"
+        chart.add(Dots(at, height, colour, radius, tip=tip))
 
-    worst = chart.y.low if verdict.higher_is_better else chart.y.high
+    worst = chart.y.value_at(0.04 if verdict.higher_is_better else 0.96)
     survived = {(entry.model, entry.settings[key]) for entry in ranked}
     hopeless = [entry for entry in entries if (entry.model, entry.settings[key]) not in survived]
     for value in values_of(key, hopeless):
-        chart.point("cross", position[value], worst, RED, f"diverged at {value}")
+        chart.add(Text(position[value], worst, "×", RED, size=20, tip=f"diverged at {value}"))
     return chart
 
 
@@ -72,11 +78,10 @@ def _join_the_best(
             best[entry.model].setdefault(position[value], entry.scores[verdict.objective].mean)
     for model, colour in distinct_colours(sorted(best)).items():
         xs, ys = zip(*sorted(best[model].items()), strict=True)
-        chart.line("guide", xs, ys, colour if len(best) > 1 else INK, model)
-        if len(best) > 1:
-            chart.legend[model] = colour
+        colour, name = (colour, model) if len(best) > 1 else (INK, "")
+        chart.add(Line(xs, ys, colour, 1.2, tip=model), name)
     if best and len(verdict.compared) > 1:
-        chart.remark = "The line follows the best score at each value."
+        chart.subtitle = "The line follows the best score at each value."
 
 
 def _setting_axis(key: str, values: list[str]) -> tuple[Axis, dict[str, float]]:
@@ -85,12 +90,13 @@ def _setting_axis(key: str, values: list[str]) -> tuple[Axis, dict[str, float]]:
     steps = np.diff(numbers)
     log = spans(numbers, 8) and not np.allclose(steps, steps[0], atol=0)
     if len(numbers) < len(values) or (log and min(numbers) <= 0):
-        every, room = len(values) // MOST_NAMES + 1, max(16, 56 // len(values))
-        names = [shortened(brief(value), room) * (n % every == 0) for n, value in enumerate(values)]
-        return Axis.of_names(names, short_name(key)), {value: n for n, value in enumerate(values)}
-    axis = labelled_axis(numbers, short_name(key), log)
-    if np.diff(axis.place(numbers)).min(initial=1) > 0.012 * max(map(len, values)) + 0.02:
-        axis = replace(axis, ticks=tuple(zip(numbers, values, strict=True)))
+        axis = Axis.of_names([shortened(brief(value), 24) for value in values], short_name(key))
+        axis = replace(axis, ticks=axis.ticks[:: len(values) // MOST_NAMES + 1])
+        return axis, {value: n for n, value in enumerate(values)}
+    axis = Axis.spanning(numbers, short_name(key), log)
+    names = list(map(brief, values))
+    if np.diff(axis.place(numbers)).min(initial=1) > 0.02 * max(map(len, names)):
+        axis = replace(axis, ticks=tuple(zip(numbers, names, strict=True)))
     return axis, dict(zip(values, numbers, strict=True))
 
 
@@ -98,5 +104,5 @@ def _score_axis(entries: list[Entry], verdict: Verdict) -> Axis:
     scores = [entry.scores[verdict.objective] for entry in entries]
     ends = [score.mean + side * (score.spread or 0) for score in scores for side in (-1, 1)]
     if verdict.higher_is_better:  # R² has no floor, and one wild model would flatten the rest
-        return labelled_axis(np.maximum(ends, min(-1, max(ends))), verdict.objective, log=False)
-    return labelled_axis(ends, verdict.objective, min(ends) > 0 and spans(ends, 10))
+        return Axis.spanning(np.maximum(ends, min(-1, max(ends))), verdict.objective)
+    return Axis.spanning(ends, verdict.objective, min(ends) > 0 and spans(ends, 10))

@@ -1,5 +1,6 @@
 """Colours and wording that every figure and table shares."""
 
+import re
 from collections.abc import Sequence
 from itertools import cycle
 
@@ -10,6 +11,7 @@ BLUE, ORANGE, GREEN, RED = "#2563eb", "#ea7a0c", "#0f8a5f", "#d12f2f"
 # Neither has red, which always means divergence.
 DISTINCT = (BLUE, ORANGE, GREEN, "#9333ea", "#0891b2", "#a16207", "#db6fb0", "#475569", "#84b414")
 ORDERED = ("#f0b323", "#4cb963", "#1b9aaa", "#2f5fd0", "#5b1a78")
+DASHED = (5, 4)
 
 
 def shortened(text: str, most: int) -> str:
@@ -20,11 +22,21 @@ def shortened(text: str, most: int) -> str:
     return f"{text[: most // 2]}…{text[len(text) - (most - 1) // 2 :]}"
 
 
+def brief(value: str) -> str:
+    """A search tries values such as 0.03566929395492823."""
+    return re.sub(r"(?<![\w.])\d+\.\d{7,}(e[-+]?\d+)?", lambda m: f"{float(m[0]):.4g}", value)
+
+
 def blend(colours: Sequence[str], share: float) -> str:
     """The colour that lies `share` of the way from the first of these to the last."""
     channels = np.array([list(bytes.fromhex(colour[1:])) for colour in colours]).T
     stops = np.linspace(0, 1, len(colours))
     return "#" + bytes(round(np.interp(share, stops, channel)) for channel in channels).hex()
+
+
+def ordered_colours(n: int) -> list[str]:
+    """Colours that run from gold to purple, and are none of them near red."""
+    return [blend(ORDERED, share) for share in np.linspace(0, 1, n)] if n != 1 else [BLUE]
 
 
 def distinct_colours(names: Sequence[str]) -> dict[str, str]:

@@ -1,20 +1,24 @@
 """The four figures of a trial, as PNG bytes."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
 from gradlab.data.names import counted
 from gradlab.reports.axis import Axis, spans
-from gradlab.reports.canvas import Canvas, Panel
-from gradlab.reports.style import BLUE, GREEN, INK, MUTED, ORANGE, shortened
+from gradlab.reports.canvas import png
+from gradlab.reports.chart import Chart
+from gradlab.reports.drawing import Dots, Line
+from gradlab.reports.style import BLUE, DASHED, GREEN, INK, MUTED, ORANGE, shortened
 from gradlab.reports.verdict import Curve
 
-WIDTH, HEIGHT = 640, 420
 PALE_BLUE = "#b4cbf8"
 LOSSES = {"train_loss": ("training", BLUE), "val_loss": ("validation", ORANGE)}
 MOST_BARS = 25
 MOST_DOTS = 2000
+
+_chart = partial(Chart, width=600, plot_height=260)
 
 
 def loss_figure(
@@ -32,28 +36,18 @@ def loss_figure(
         last_step = max(last_step, updates[0][-1])
         # One row's loss may all but touch zero, which must not squeeze the curves themselves.
         losses = np.r_[losses, np.percentile(updates[1], [10, 99], method="nearest")]
-    log = spans(losses, 20)
 
-    canvas = Canvas(WIDTH, HEIGHT)
-    canvas.title(f"Loss by {step_name}", f"Half the mean squared error of {units}")
     x = Axis.spanning([0, last_step], step_name, ticks=int(min(7, last_step + 1)))
-    y = Axis.spanning(losses, f"loss (squared units{', log scale' * log})", log)
-    panel = Panel.framed(canvas, x, y)
-    legend = {}
+    y = Axis.spanning(losses, "loss", spans(losses, 20))
+    chart = _chart(f"Loss by {step_name}", x, y, f"Half the mean squared error of {units}")
     if updates is not None:
-        panel.dots(*updates, PALE_BLUE, radius=1.6)
-        legend["single updates"] = PALE_BLUE
+        chart.add(Dots(*updates, PALE_BLUE, 1.6), "single updates")
     for name, (steps, values) in lines.items():
         label, colour = LOSSES[name]
-        panel.line(steps, values, colour)
-        if len(steps) == 1:
-            panel.dots(steps, values, colour)
-        legend[label] = colour
+        chart.add((Line if len(steps) > 1 else Dots)(steps, values, colour), label)
     if best_step > 0:
-        panel.line([best_step, best_step], [y.low, y.high], GREEN, width=1, dashed=True)
-        legend[f"kept: {best_step:,}"] = GREEN
-    canvas.legend(legend, HEIGHT - 20)
-    return canvas.png()
+        chart.add(Line([best_step] * 2, [y.low, y.high], GREEN, 1, DASHED), f"kept: {best_step:,}")
+    return png(chart.drawing())
 
 
 def _envelope(steps: np.ndarray, values: np.ndarray) -> Curve:
@@ -74,31 +68,27 @@ def weights_figure(names: Sequence[str], values: np.ndarray, kind: str) -> bytes
     values = np.asarray(values, np.float64)
     shown = np.argsort(-np.abs(values), kind="stable")[:MOST_BARS][::-1]
     features = counted(len(values), "feature")
-
-    canvas = Canvas(WIDTH, 110 + max(60, min(26 * len(shown), 18 * MOST_BARS)))
-    canvas.title(
-        f"{kind.capitalize()} by feature",
-        f"The {len(shown)} largest of {features}" if len(shown) < len(values) else features,
-    )
+    if len(shown) < len(values):
+        features = f"The {len(shown)} largest of {features}"
     label = "weight (change in the prediction per unit of the prepared feature)"
     x = Axis.spanning(np.r_[0, values[shown]], label if kind == "weight" else kind, ticks=5)
     y = Axis.of_names([shortened(str(names[feature]), 32) for feature in shown])
-    panel = Panel.framed(canvas, x, y, rows=False)
-    thickness = min(18, round(0.7 * panel.box.height / max(len(shown), 1)))
+    chart = _chart(f"{kind.capitalize()} by feature", x, y, features)
+    chart.plot_height = max(60, 17 * len(shown))
     for row, value in enumerate(values[shown]):
-        panel.line([0, value], [row, row], BLUE if value >= 0 else ORANGE, thickness)
-    panel.line([0, 0], [y.low, y.high], MUTED, width=1)
-    return canvas.png()
+        chart.add(Line([0, value], [row, row], BLUE if value >= 0 else ORANGE, 13))
+    chart.add(Line([0, 0], [y.low, y.high], MUTED, 1))
+    return png(chart.drawing())
 
 
 def predictions_figure(actual: np.ndarray, predicted: np.ndarray, units: str, split: str) -> bytes:
     actual, predicted, rows = _sample(actual, predicted, split)
     both = np.r_[actual, predicted]
     x, y = Axis.spanning(both, f"actual {units}"), Axis.spanning(both, f"predicted {units}")
-    panel = _scatter("Predicted against actual", rows, x, y, actual, predicted)
-    panel.line([x.low, x.high], [x.low, x.high], INK, width=1, dashed=True)
-    panel.canvas.legend({"perfect prediction": INK}, HEIGHT - 20)
-    return panel.canvas.png()
+    chart = _chart("Predicted against actual", x, y, rows)
+    chart.add(_cloud(actual, predicted))
+    chart.add(Line([x.low, x.high], [x.low, x.high], INK, 1, DASHED), "perfect prediction")
+    return png(chart.drawing())
 
 
 def residuals_figure(actual: np.ndarray, predicted: np.ndarray, units: str, split: str) -> bytes:
@@ -106,9 +96,10 @@ def residuals_figure(actual: np.ndarray, predicted: np.ndarray, units: str, spli
     residuals = actual - predicted
     x = Axis.spanning(predicted, f"predicted {units}")
     y = Axis.spanning(np.r_[0, residuals], f"actual − predicted {units}")
-    panel = _scatter("Residuals", rows, x, y, predicted, residuals)
-    panel.line([x.low, x.high], [0, 0], INK, width=1, dashed=True)
-    return panel.canvas.png()
+    chart = _chart("Residuals", x, y, rows)
+    chart.add(_cloud(predicted, residuals))
+    chart.add(Line([x.low, x.high], [0, 0], INK, 1, DASHED))
+    return png(chart.drawing())
 
 
 def _sample(
@@ -123,10 +114,5 @@ def _sample(
     return actual[chosen], predicted[chosen], f"A random {MOST_DOTS:,} of {rows}"
 
 
-def _scatter(title: str, rows: str, x: Axis, y: Axis, xs: np.ndarray, ys: np.ndarray) -> Panel:
-    canvas = Canvas(WIDTH, HEIGHT)
-    canvas.title(title, rows)
-    panel = Panel.framed(canvas, x, y)
-    crowded = len(xs) > 300
-    panel.dots(xs, ys, BLUE, radius=2 if crowded else 3, opacity=0.35 if crowded else 0.65)
-    return panel
+def _cloud(x: np.ndarray, y: np.ndarray) -> Dots:
+    return Dots(x, y, BLUE, 2, opacity=0.35) if len(x) > 300 else Dots(x, y, BLUE, 3, opacity=0.65)

@@ -79,7 +79,7 @@ def test_any_name_is_written_as_text(name):
 def test_scatter_plots_show_the_rows_at_a_bounded_size(n_rows):
     actual = np.linspace(0, 100, n_rows)
     too_steep = predictions_figure(actual, 2 * actual, "y", "val")
-    assert np.polyfit(*where(too_steep, "#7099f2"), 1)[0] > 1
+    assert np.polyfit(*where(too_steep, "#7099f2"), 1)[0] > 0.8  # perfect would be 0.5
     assert slope(residuals_figure(actual, 2 * actual, "y", "val"), "#7099f2") < -0.7
     assert len(too_steep) < 60_000
 

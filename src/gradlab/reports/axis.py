@@ -2,11 +2,14 @@
 
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+
+from gradlab.reports.style import brief, shortened
 
 MARGIN = 0.04  # of the range, left free at each end
 LARGEST = 1e250  # leaves room to compute with the range
@@ -40,9 +43,10 @@ class Axis:
         return cls(label, low, high, choose(low, high, ticks), log)
 
     @classmethod
-    def of_names(cls, names: list[str], label: str = "") -> Self:
+    def of_names(cls, names: Sequence[str], label: str = "", letters: int = 24) -> Self:
         """An axis with the names at 0, 1, 2 and so on."""
-        return cls(label, -0.5, len(names) - 0.5, tuple(enumerate(names)))
+        ticks = tuple((n, shortened(brief(name), letters)) for n, name in enumerate(names))
+        return cls(label, -0.5, len(names) - 0.5, ticks)
 
     def place(self, values: ArrayLike) -> np.ndarray:
         """Positions from 0 to 1. What lies far outside is drawn in, to stay drawable."""

@@ -11,7 +11,7 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.backend_bases import RendererBase
 from matplotlib.backends.backend_agg import RendererAgg
-from matplotlib.colors import to_rgba
+from matplotlib.colors import to_rgba, to_rgba_array
 from matplotlib.font_manager import FontProperties, fontManager
 from matplotlib.path import Path
 from matplotlib.textpath import text_to_path
@@ -36,7 +36,7 @@ FONTS = (
 
 
 def png(*drawings: Drawing, columns: int = 1) -> bytes:
-    """The drawings in rows. Every trial has several such images, and one takes about 3 ms this
+    """The drawings in rows. Every trial has several such images, and one takes about 2 ms this
     way, where a Figure with Axes takes 30 ms or more, and longer still to import."""
     width, height = int(drawings[0].width), int(max(drawing.height for drawing in drawings))
     renderer = RendererAgg(columns * width, math.ceil(len(drawings) / columns) * height, DPI)
@@ -45,9 +45,9 @@ def png(*drawings: Drawing, columns: int = 1) -> bytes:
         row, column = divmod(position, columns)
         _draw(renderer, drawing, column * width, renderer.height - row * height)
     size, encoded = (renderer.width, renderer.height), io.BytesIO()
-    image = Image.frombuffer("RGBA", size, renderer.buffer_rgba(), "raw", "RGBA", 0, 1)
-    # A palette leaves a quarter of the bytes to compress, which is most of a figure's cost.
-    image = image.convert("RGB").quantize(method=Image.Quantize.FASTOCTREE)
+    image = Image.frombytes("RGB", size, renderer.buffer_rgba(), "raw", "RGBX")
+    colours = {mark.colour for each in drawings for mark in each.marks + each.plotted}
+    image = image.quantize(palette=_tints(*sorted(colours)), dither=Image.Dither.NONE)
     image.save(encoded, "png", compress_type=zlib.Z_RLE)
     return encoded.getvalue()
 
@@ -108,6 +108,16 @@ def _letters(text: str, size: int, bold: bool, anchor: float, upright: bool) -> 
     points -= anchor * points[:, 0].max(initial=0), round(0.35 * size)
     turn = Affine2D().rotate_deg(90 if upright else 0).scale(1, -1)
     return turn.transform(points), np.array(codes, Path.code_type)
+
+
+@cache
+def _tints(*colours: str) -> Image.Image:
+    """A palette leaves a third of the bytes to compress, and a given one needs no search."""
+    tints = np.linspace(255, 255 * to_rgba_array(colours)[:, :3], min(20, 256 // len(colours)))
+    tints[tints.min(axis=2) > 246] = 255  # Pillow matches coarsely, and would take these for white
+    palette = Image.new("P", (1, 1))
+    palette.putpalette(tints.round().astype(np.uint8).tobytes())
+    return palette
 
 
 @cache

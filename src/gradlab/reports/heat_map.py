@@ -5,7 +5,7 @@ import math
 from gradlab.reports.axis import Axis
 from gradlab.reports.chart import Chart
 from gradlab.reports.drawing import Text, box, text_width
-from gradlab.reports.style import INK, RED, blend, brief, shortened
+from gradlab.reports.style import INK, RED, blend, brief
 from gradlab.reports.verdict import Entry, Verdict, numeric_order, short_name
 
 MOST_VALUES = 16  # along one side
@@ -38,10 +38,7 @@ def heat_maps(verdict: Verdict) -> list[Chart]:
         reach = min(reach, abs(verdict.baseline[verdict.objective].mean - best) or reach)
 
     rows, columns = values[row_key][::-1], values[column_key]
-    x, y = (
-        Axis.of_names([shortened(brief(value), 16) for value in side], short_name(key))
-        for key, side in [(column_key, columns), (row_key, rows)]
-    )
+    x, y = Axis.of_names(columns, short_name(column_key)), Axis.of_names(rows, short_name(row_key))
     widest = max(text_width(_cell_text(entry, verdict)) for entry in entries)
     labels = max(text_width(label) for _, label in y.ticks) + 60
     width = max(Chart.width, round(labels + (1.15 * widest + 8) * len(columns)))

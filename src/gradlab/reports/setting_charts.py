@@ -8,18 +8,7 @@ import numpy as np
 from gradlab.reports.axis import Axis, spans
 from gradlab.reports.chart import MOST_CHARTS, Chart
 from gradlab.reports.drawing import Dots, Line, Text
-from gradlab.reports.style import (
-    BLUE,
-    DASHED,
-    GREEN,
-    GREY,
-    INK,
-    MUTED,
-    RED,
-    brief,
-    distinct_colours,
-    shortened,
-)
+from gradlab.reports.style import BLUE, DASHED, GREEN, GREY, INK, MUTED, RED, brief, ordered_colours
 from gradlab.reports.verdict import Entry, Verdict, as_number, score_text, short_name, values_of
 
 MOST_NAMES = 14  # along an axis
@@ -76,7 +65,7 @@ def _join_the_best(
         value = entry.settings[key]
         if as_number(value) is not None:
             best[entry.model].setdefault(position[value], entry.scores[verdict.objective].mean)
-    for model, colour in distinct_colours(sorted(best)).items():
+    for model, colour in zip(sorted(best), ordered_colours(len(best)), strict=True):
         xs, ys = zip(*sorted(best[model].items()), strict=True)
         colour, name = (colour, model) if len(best) > 1 else (INK, "")
         chart.add(Line(xs, ys, colour, 1.2, tip=model), name)
@@ -90,7 +79,7 @@ def _setting_axis(key: str, values: list[str]) -> tuple[Axis, dict[str, float]]:
     steps = np.diff(numbers)
     log = spans(numbers, 8) and not np.allclose(steps, steps[0], atol=0)
     if len(numbers) < len(values) or (log and min(numbers) <= 0):
-        axis = Axis.of_names([shortened(brief(value), 24) for value in values], short_name(key))
+        axis = Axis.of_names(values, short_name(key))
         axis = replace(axis, ticks=axis.ticks[:: len(values) // MOST_NAMES + 1])
         return axis, {value: n for n, value in enumerate(values)}
     axis = Axis.spanning(numbers, short_name(key), log)

@@ -2,14 +2,11 @@
 
 import re
 from collections.abc import Sequence
-from itertools import cycle
 
 import numpy as np
 
 INK, MUTED, GREY, GRID = "#1f2937", "#6b7280", "#9ca3af", "#e5e7eb"
 BLUE, ORANGE, GREEN, RED = "#2563eb", "#ea7a0c", "#0f8a5f", "#d12f2f"
-# Neither has red, which always means divergence.
-DISTINCT = (BLUE, ORANGE, GREEN, "#9333ea", "#0891b2", "#a16207", "#db6fb0", "#475569", "#84b414")
 ORDERED = ("#f0b323", "#4cb963", "#1b9aaa", "#2f5fd0", "#5b1a78")
 DASHED = (5, 4)
 
@@ -35,9 +32,5 @@ def blend(colours: Sequence[str], share: float) -> str:
 
 
 def ordered_colours(n: int) -> list[str]:
-    """Colours that run from gold to purple, and are none of them near red."""
+    """Colours that run from gold to purple, and keep clear of red, which means divergence."""
     return [blend(ORDERED, share) for share in np.linspace(0, 1, n)] if n != 1 else [BLUE]
-
-
-def distinct_colours(names: Sequence[str]) -> dict[str, str]:
-    return dict(zip(names, cycle(DISTINCT), strict=False))

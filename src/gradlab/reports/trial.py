@@ -10,7 +10,7 @@ from gradlab.reports.axis import Axis, spans
 from gradlab.reports.canvas import png
 from gradlab.reports.chart import Chart
 from gradlab.reports.drawing import Dots, Line
-from gradlab.reports.style import BLUE, DASHED, GREEN, INK, MUTED, ORANGE, shortened
+from gradlab.reports.style import BLUE, DASHED, GREEN, INK, MUTED, ORANGE
 from gradlab.reports.verdict import Curve
 
 PALE_BLUE = "#b4cbf8"
@@ -18,7 +18,7 @@ LOSSES = {"train_loss": ("training", BLUE), "val_loss": ("validation", ORANGE)}
 MOST_BARS = 25
 MOST_DOTS = 2000
 
-_chart = partial(Chart, width=600, plot_height=260)
+_chart = partial(Chart, width=640, plot_height=290)
 
 
 def loss_figure(
@@ -72,7 +72,7 @@ def weights_figure(names: Sequence[str], values: np.ndarray, kind: str) -> bytes
         features = f"The {len(shown)} largest of {features}"
     label = "weight (change in the prediction per unit of the prepared feature)"
     x = Axis.spanning(np.r_[0, values[shown]], label if kind == "weight" else kind, ticks=5)
-    y = Axis.of_names([shortened(str(names[feature]), 32) for feature in shown])
+    y = Axis.of_names([str(names[feature]) for feature in shown], letters=32)
     chart = _chart(f"{kind.capitalize()} by feature", x, y, features)
     chart.plot_height = max(60, 17 * len(shown))
     for row, value in enumerate(values[shown]):

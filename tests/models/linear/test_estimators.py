@@ -3,6 +3,7 @@
 import pickle
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 
 import joblib
@@ -11,7 +12,7 @@ import pandas as pd
 import pytest
 from sklearn.base import clone
 from sklearn.utils.estimator_checks import check_estimator
-from threadpoolctl import threadpool_limits
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from gradlab import (
     BatchGDRegressor,
@@ -92,6 +93,15 @@ def test_any_thread_count_gives_the_same_digits(solver):
         with threadpool_limits(n_threads, "blas"):
             fits.append(clone(model).fit(*data))
     assert_same_fit(*fits)
+
+
+@every_solver
+def test_fits_from_several_threads_leave_blas_as_they_found_it(solver):
+    data = table()
+    with threadpool_limits(3, "blas"), ThreadPoolExecutor(4) as pool:
+        before = threadpool_info()
+        list(pool.map(lambda _: solver().fit(*data), range(24)))
+        assert threadpool_info() == before
 
 
 @every_descent

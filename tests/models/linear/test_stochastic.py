@@ -83,10 +83,27 @@ def test_one_hot_column_with_50000_values():
     assert StochasticGDRegressor(0.05, n_iterations=20).fit(X, y).score(X, y) > 0.8
 
 
-def test_a_blow_up_in_the_first_epoch_leaves_a_trace_and_names_a_stable_rate():
+def test_a_blow_up_in_the_first_epoch_leaves_a_trace_and_names_a_safe_rate():
     data = table()
     limit = 2 / (1 + (data.X**2).sum(axis=1).max())
-    with pytest.raises(DivergenceError, match=f"{limit:.4g}") as caught:
+    with pytest.raises(DivergenceError, match=f"below {limit:.4g} are safe") as caught:
         StochasticGDRegressor(5.0).fit(*data)
+    assert caught.value.history.diagnostics["safe_rate"] == pytest.approx(limit)
     assert caught.value.history.traces["update_loss"].max() > 1e20
     assert StochasticGDRegressor(limit * 0.99).fit(*data).score(*data[2:]) > 0
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_fit_that_oscillates_is_unstable_though_its_loss_stays_bounded(seed):
+    with pytest.raises(DivergenceError, match="unstable") as caught:
+        StochasticGDRegressor(0.1, 15).fit(*table(seed=seed, width=3))
+    assert caught.value.history.outcome == "diverged"
+
+
+@pytest.mark.parametrize("noise", [0.5, 50])
+def test_a_rate_above_the_safe_one_that_trains_well_is_kept(noise):
+    data = table(2000, noise=noise)
+    data.X[0, 0] = 40
+    model = StochasticGDRegressor(0.004).fit(*data)
+    assert model.history_.diagnostics["safe_rate"] < 0.002
+    assert model.score(*data[2:4]) > NormalEquationRegressor().fit(*data).score(*data[2:4]) - 0.2

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from gradlab.models.compiling import kernel
-from gradlab.models.linear.descent import Descent, Path, Walker
+from gradlab.models.linear.descent import GradientDescent, Path, Solver
 from gradlab.models.linear.simd import padded
 from gradlab.models.linear.surface import (
     Surface,
@@ -25,8 +25,8 @@ class _BatchPath(Path):
     product: np.ndarray  # C · w at the latest point
 
 
-class _BatchWalker(Walker):
-    flat_slope = 1e-11
+class _BatchSolver(Solver):
+    slope_tolerance = 1e-11
 
     @property
     def step_work(self) -> int:
@@ -46,7 +46,7 @@ class _BatchWalker(Walker):
     def advance(
         self, paths: Sequence[_BatchPath], done: int, n_steps: int, report: Callable[[int], None]
     ) -> list[tuple[np.ndarray, np.ndarray]]:
-        stretches = []
+        segments = []
         for path in paths:
             points = np.empty((n_steps + 1, len(path.point)))
             products = padded(np.broadcast_to(path.product, (n_steps + 1, len(path.product))))
@@ -54,11 +54,11 @@ class _BatchWalker(Walker):
             settings = (path.rate, path.column_rates, path.l2_penalty, path.centred)
             _descend(self.train, *settings, points, products)
             path.point, path.product = points[-1], products[-1]
-            stretches.append((points[1:], products[1:]))
-        return stretches
+            segments.append((points[1:], products[1:]))
+        return segments
 
 
-@kernel(allocates=True)
+@kernel()
 def _descend(
     surface: Surface,
     rate: float,
@@ -85,7 +85,7 @@ def _descend(
         covariance_times(surface, points, products, step, step + 1)
 
 
-class BatchGDRegressor(Descent):
+class BatchGDRegressor(GradientDescent):
     """Full-gradient descent on ‖Xw + b − y‖² / (2m) + l2_penalty · ‖w‖² / 2.
 
     Parameters
@@ -99,7 +99,7 @@ class BatchGDRegressor(Descent):
         the gradient has vanished. None takes every step and keeps the last.
     """
 
-    _walker = _BatchWalker
+    _solver = _BatchSolver
     _limit_is_sharp = True
 
     def __init__(

@@ -1,4 +1,4 @@
-"""What batch and stochastic descent share: walking paths until every trial on them has ended."""
+"""What batch and stochastic descent share: extending paths until every fit on them has ended."""
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
@@ -13,37 +13,37 @@ from gradlab.models.contract import DivergenceError, OnProgress, TrainingData
 from gradlab.models.linear.base import LinearModel
 from gradlab.models.linear.exact import Optimum, minimise
 from gradlab.models.linear.moments import Moments, measure
-from gradlab.models.linear.surface import Surface, products_at, surface_of, survey
+from gradlab.models.linear.monitor import Monitor, Segment
+from gradlab.models.linear.surface import Surface, evaluate, products_at, surface_of
 from gradlab.models.linear.threads import serial_blas
-from gradlab.models.linear.trial import Stretch, Trial
 
 Prepared = tuple[Moments, Moments | None]  # of the training rows and of the validation rows
 
 # Work is counted in multiplications.
 WORK_BETWEEN_REPORTS = 200_000_000  # about a tenth of a second
 _NEGLIGIBLE_WORK = 200_000
-_MOST_STRETCH_CELLS = 1 << 22
+_MOST_SEGMENT_CELLS = 1 << 22
 
 
 @dataclass(eq=False)
 class Path:
-    """The points that one rate and penalty lead through. Trials differ in where they leave it."""
+    """The points that one rate and penalty lead through. Fits differ in where they leave it."""
 
     l2_penalty: float
     rate: float
     stable_rate: float
     point: np.ndarray  # the latest
-    trials: list[Trial] = field(default_factory=list, kw_only=True)
+    monitors: list[Monitor] = field(default_factory=list, kw_only=True)
 
     @property
-    def open_trials(self) -> list[Trial]:
-        return [trial for trial in self.trials if trial.outcome is None]
+    def open_monitors(self) -> list[Monitor]:
+        return [monitor for monitor in self.monitors if monitor.outcome is None]
 
 
-class Walker:
-    """Moves paths forward over one training set."""
+class Solver:
+    """Extends paths over one training set."""
 
-    flat_slope: ClassVar[float]  # in standard deviations of the target
+    slope_tolerance: ClassVar[float]  # in standard deviations of the target
 
     def __init__(self, data: TrainingData, train: Surface) -> None:
         self.data, self.train = data, train
@@ -61,7 +61,7 @@ class Walker:
         """For each path, its next points and `products_at` them."""
         raise NotImplementedError
 
-    def traces(self, path: Any, trial: Trial) -> dict[str, np.ndarray]:
+    def traces(self, path: Any, monitor: Monitor) -> dict[str, np.ndarray]:
         return {}
 
     def origin(self, auto: bool) -> np.ndarray:
@@ -69,7 +69,7 @@ class Walker:
         return np.append(np.zeros(len(self.train.x_mean)), self.train.y_mean if auto else 0.0)
 
 
-class Descent(LinearModel):
+class GradientDescent(LinearModel):
     _parameter_constraints: ClassVar[dict[str, list]] = {
         **LinearModel._parameter_constraints,
         "learning_rate": [Interval(Real, 0, None, closed="neither"), StrOptions({"auto"})],
@@ -78,7 +78,7 @@ class Descent(LinearModel):
         "patience": [Interval(Integral, 1, None, closed="left"), None],
     }
     free_params = frozenset(_parameter_constraints)
-    _walker: ClassVar[type[Walker]]
+    _solver: ClassVar[type[Solver]]
     # Whether the stable rate is a sharp limit, rather than a guarantee with room above it.
     _limit_is_sharp: ClassVar[bool]
     _widest_gram: ClassVar[float] = np.inf
@@ -89,7 +89,7 @@ class Descent(LinearModel):
     patience: int | None
 
     @property
-    def _settles(self) -> bool:
+    def _rate_decays(self) -> bool:
         return False
 
     def _prepare(self, data: TrainingData) -> Prepared:
@@ -99,7 +99,7 @@ class Descent(LinearModel):
         return train, measure(data.X_val, data.y_val, self._widest_gram)
 
     @classmethod
-    @serial_blas()
+    @serial_blas
     def _fit(
         cls,
         estimators: Sequence[Self],
@@ -108,92 +108,107 @@ class Descent(LinearModel):
         on_progress: OnProgress,
     ) -> list[Self | DivergenceError]:
         moments, val_moments = prepared
-        walker = cls._walker(data, surface_of(moments, data.X))
+        solver = cls._solver(data, surface_of(moments, data.X))
         paths: dict[Hashable, Path] = {}
         places = []
         for estimator in estimators:
             key = estimator._path_key()
             if key not in paths:
-                paths[key] = walker.start(estimator)
-            places.append((paths[key], estimator._join(paths[key], walker)))
+                paths[key] = solver.start(estimator)
+            places.append((paths[key], estimator._join(paths[key], solver)))
 
         val = surface_of(val_moments, data.X_val) if val_moments else None
-        _walk(walker, list(paths.values()), val, on_progress)
+        _run(solver, list(paths.values()), val, on_progress)
 
         # Finding the optimum must not cost more than the descent that it is to judge.
         affordable = data.X.shape[1] <= cls._widest_gram
         optimum = cache(partial(minimise, moments, data.X, data.y)) if affordable else None
         return [
-            estimator._finish(path, trial, walker, optimum)
-            for estimator, (path, trial) in zip(estimators, places, strict=True)
+            estimator._finish(path, monitor, solver, optimum)
+            for estimator, (path, monitor) in zip(estimators, places, strict=True)
         ]
 
     def _path_key(self) -> Hashable:
         return self.learning_rate, self.l2_penalty
 
-    def _join(self, path: Path, walker: Walker) -> Trial:
-        variance = walker.train.y_variance
-        trial = Trial(
+    def _join(self, path: Path, solver: Solver) -> Monitor:
+        variance = solver.train.y_variance
+        monitor = Monitor(
             int(self.n_iterations),
             None if self.patience is None else int(self.patience),
             min_gain=float(self.tol) * variance / 2,
-            flat_slope=walker.flat_slope * np.sqrt(variance),
-            unstable=self.learning_rate != "auto" and path.rate >= path.stable_rate,
-            settles=self._settles,
+            slope_tolerance=solver.slope_tolerance * np.sqrt(variance),
+            past_limit=self.learning_rate != "auto" and path.rate >= path.stable_rate,
+            watches_objective=self._rate_decays,
         )
-        path.trials.append(trial)
-        return trial
+        path.monitors.append(monitor)
+        return monitor
 
     def _finish(
-        self, path: Path, trial: Trial, walker: Walker, optimum: Callable[[float], Optimum] | None
+        self,
+        path: Path,
+        monitor: Monitor,
+        solver: Solver,
+        optimum: Callable[[float], Optimum] | None,
     ) -> Self | DivergenceError:
         diagnostics = {"learning_rate_used": path.rate, "max_stable_rate": path.stable_rate}
-        if trial.unstable and self._limit_is_sharp:
-            trial.outcome = "diverged"  # however slowly: a cap or an early stop must not hide it
-        if trial.outcome == "diverged":
+        traces, limit = solver.traces(path, monitor), f"{path.stable_rate:.4g}"
+        if self._limit_is_sharp:
+            # However slowly the loss grows: a cap or an early stop must not hide it.
+            unstable, advice = monitor.past_limit, f"The largest stable rate is {limit}"
+        else:
+            unstable = monitor.past_limit and monitor.oscillates(solver.train.y_variance / 2)
+            advice = f"Rates below {limit} are safe, and somewhat higher ones may work"
+            diagnostics["safe_rate"] = path.stable_rate
+        if unstable or monitor.outcome == "diverged":
+            monitor.outcome = "diverged"
             message = (
-                f"The descent diverged at learning_rate={path.rate:g}. Rates below "
-                f"{path.stable_rate:.4g} are stable on this data; learning_rate=auto picks one."
+                f"The descent is unstable at learning_rate={path.rate:g} on this data. "
+                f"{advice}; learning_rate=auto picks one."
             )
-            return DivergenceError(message, trial.history(diagnostics, walker.traces(path, trial)))
+            return DivergenceError(message, monitor.history(diagnostics, traces))
         if optimum:
-            distance = optimum(path.l2_penalty).distance(trial.best_point, walker.train.x_mean)
+            distance = optimum(path.l2_penalty).distance(monitor.best_point, solver.train.x_mean)
             diagnostics["distance_to_optimum"] = distance
-        self.coef_, self.intercept_ = trial.best_point[:-1], float(trial.best_point[-1])
-        self.history_ = trial.history(diagnostics, walker.traces(path, trial))
-        self.n_iter_ = trial.last_step
+        self.coef_, self.intercept_ = monitor.best_point[:-1], float(monitor.best_point[-1])
+        self.history_ = monitor.history(diagnostics, traces)
+        self.n_iter_ = monitor.last_step
         return self
 
 
-def _walk(walker: Walker, paths: list[Path], val: Surface | None, on_progress: OnProgress) -> None:
-    def show(path: Path, points: np.ndarray, products: np.ndarray) -> None:
-        val_loss = survey(val, points, products_at(val, points), 0.0).loss if val else None
-        stretch = Stretch(points, survey(walker.train, points, products, path.l2_penalty), val_loss)
-        for trial in path.open_trials:
-            trial.follow(stretch)
+def _run(solver: Solver, paths: list[Path], val: Surface | None, on_progress: OnProgress) -> None:
+    def record(path: Path, points: np.ndarray, products: np.ndarray) -> None:
+        val_loss = evaluate(val, points, products_at(val, points), 0.0).loss if val else None
+        segment = Segment(
+            points, evaluate(solver.train, points, products, path.l2_penalty), val_loss
+        )
+        for monitor in path.open_monitors:
+            monitor.follow(segment)
 
     for path in paths:
-        show(path, path.point[None].copy(), np.zeros((1, len(path.point) - 1)))
-    total = max(trial.n_iterations for path in paths for trial in path.trials)
+        record(path, path.point[None].copy(), np.zeros((1, len(path.point) - 1)))
+    total = max(monitor.n_iterations for path in paths for monitor in path.monitors)
     done = 0
-    while paths := [path for path in paths if path.open_trials]:
-        n_steps = _stretch_length(paths, done, walker.step_work + (val.cost if val else 0))
-        stretches = walker.advance(paths, done, n_steps, lambda step: on_progress(step, total))
-        for path, (points, products) in zip(paths, stretches, strict=True):
-            show(path, points, products)
+    while paths := [path for path in paths if path.open_monitors]:
+        n_steps = _segment_length(paths, done, solver.step_work + (val.cost if val else 0))
+        segments = solver.advance(paths, done, n_steps, lambda step: on_progress(step, total))
+        for path, (points, products) in zip(paths, segments, strict=True):
+            record(path, points, products)
         done += n_steps
         on_progress(done, total)
 
 
-def _stretch_length(paths: Sequence[Path], done: int, step_work: int) -> int:
+def _segment_length(paths: Sequence[Path], done: int, step_work: int) -> int:
     """Long enough to hide Python's share; short enough to waste little past an early stop."""
-    trials = [trial for path in paths for trial in path.open_trials]
+    monitors = [monitor for path in paths for monitor in path.open_monitors]
     wanted = max(
-        min(trial.steps_sure_to_come for trial in trials), _NEGLIGIBLE_WORK // step_work, done // 8
+        min(monitor.steps_sure_to_come for monitor in monitors),
+        _NEGLIGIBLE_WORK // step_work,
+        done // 8,
     )
     allowed = min(
-        max(trial.n_iterations for trial in trials) - done,
+        max(monitor.n_iterations for monitor in monitors) - done,
         WORK_BETWEEN_REPORTS // (step_work * len(paths)),
-        _MOST_STRETCH_CELLS // (len(paths[0].point) * len(paths)),
+        _MOST_SEGMENT_CELLS // (len(paths[0].point) * len(paths)),
     )
     return max(1, min(wanted, allowed))

@@ -1,17 +1,18 @@
 """The compiled loop of stochastic descent: shuffle, update block by block, and keep a log."""
 
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
-from numba import uint64
+from numba import int64, uint64
 
-from gradlab.models.compiling import inlined, kernel
+from gradlab.models.compiling import inlined, kernel, splitmix64
 from gradlab.models.linear.rows import Rows, row_add, row_dot
-from gradlab.models.linear.updates import Block, Lanes, update_on_rows, update_on_short_rows
+from gradlab.models.linear.updates import Block, Models, update_on_rows, update_on_short_rows
 
 
-class Stream(NamedTuple):
-    """The training rows, in blocks that are whole batches and stay in the cache for all lanes."""
+class EpochRows(NamedTuple):
+    """The training rows, in blocks that are whole batches and stay in the cache for all models."""
 
     rows: Rows
     short_rows: np.ndarray  # the same if `update_on_short_rows` can take them; otherwise empty
@@ -26,34 +27,35 @@ class Log(NamedTuple):
     """Of some consecutive epochs."""
 
     first_epoch: int
-    points: np.ndarray  # by lane and epoch
+    points: np.ndarray  # by model and epoch
     updates: np.ndarray  # those whose loss is wanted, in rising order
-    losses: np.ndarray  # by lane and wanted update
+    losses: np.ndarray  # by model and wanted update
 
 
 @kernel(allocates=True)
 def run_blocks(
-    stream: Stream, lanes: Lanes, schedule: np.ndarray, log: Log, start: int, stop: int
+    data: EpochRows, models: Models, schedule: np.ndarray, log: Log, start: int, stop: int
 ) -> None:
-    """Blocks count from the log's first epoch. `schedule` holds the rates by epoch and lane."""
-    n_rows, batch_size, n_lanes = len(stream.y), stream.batch_size, len(lanes.rates)
-    errors = np.empty((n_lanes, stream.block_size))
+    """Blocks count from the log's first epoch. `schedule` holds the rates by epoch and model."""
+    n_rows, batch_size, n_models = len(data.y), data.batch_size, len(models.rates)
+    errors = np.empty((n_models, data.block_size))
+    n_blocks, n_updates = ceil(n_rows / data.block_size), ceil(n_rows / batch_size)  # per epoch
     wanted = 0
     for number in range(start, stop):
-        epoch, nth = divmod(number, -(-n_rows // stream.block_size))
-        first, last = nth * stream.block_size, min((nth + 1) * stream.block_size, n_rows)
+        epoch, nth = divmod(number, n_blocks)
+        first, last = nth * data.block_size, min((nth + 1) * data.block_size, n_rows)
         if first == 0:
-            shuffle(stream.order, stream.seed, log.first_epoch + epoch)
-            for lane in range(n_lanes):
-                lanes.rates[lane] = schedule[epoch, lane]
+            shuffle(data.order, data.seed, log.first_epoch + epoch)
+            for model in range(n_models):
+                models.rates[model] = schedule[epoch, model]
 
-        block = Block(stream.y, stream.order, first, last, errors)
-        if stream.short_rows.size:
-            update_on_short_rows(stream.short_rows, block, lanes)
+        block = Block(data.y, data.order, first, last, errors)
+        if data.short_rows.size:
+            update_on_short_rows(data.short_rows, block, models)
         else:
-            update_on_rows(stream.rows, block, batch_size, lanes)
+            update_on_rows(data.rows, block, batch_size, models)
 
-        before = (log.first_epoch + epoch) * -(-n_rows // batch_size)
+        before = (log.first_epoch + epoch) * n_updates
         while wanted < len(log.updates):
             place = (log.updates[wanted] - before) * batch_size
             if place >= last:
@@ -63,36 +65,33 @@ def run_blocks(
             wanted += 1
 
         if last == n_rows:
-            for lane in range(n_lanes):
-                for column in range(len(lanes.penalty_factors)):
-                    weight = lanes.shrinkage[lane] * lanes.vectors[lane, column]
-                    log.points[lane, epoch, column] = weight
-                log.points[lane, epoch, -1] = lanes.biases[lane]
+            for model in range(n_models):
+                for column in range(len(models.penalty_factors)):
+                    weight = models.shrinkage[model] * models.vectors[model, column]
+                    log.points[model, epoch, column] = weight
+                log.points[model, epoch, -1] = models.biases[model]
 
 
 @inlined
 def _log_loss(block: Block, first: int, last: int, losses: np.ndarray, slot: int) -> None:
-    for lane in range(len(losses)):
+    for model in range(len(losses)):
         squares = 0.0
         for place in range(first, last):
-            squares += block.errors[lane, place - block.first] ** 2
-        losses[lane, slot] = squares / (2 * (last - first))
+            squares += block.errors[model, place - block.first] ** 2
+        losses[model, slot] = squares / (2 * (last - first))
 
 
-@kernel(allocates=True)
+@kernel()
 def shuffle(order: np.ndarray, seed: int, epoch: int) -> None:
     """Fisher-Yates on SplitMix64, several times faster than calling NumPy's generator."""
-    step = uint64(0x9E3779B97F4A7C15)
-    state = (uint64(seed) << uint64(32)) + uint64(epoch) * uint64(len(order)) * step
+    stream, drawn = uint64(seed) << uint64(32), epoch * len(order)
     for last in range(uint64(1), uint64(len(order))):
-        state += step
-        bits = (state ^ (state >> uint64(30))) * uint64(0xBF58476D1CE4E5B9)
-        bits = (bits ^ (bits >> uint64(27))) * uint64(0x94D049BB133111EB)
-        other = ((bits >> uint64(32)) * (last + uint64(1))) >> uint64(32)
+        bits = splitmix64(stream, drawn + int64(last) - 1) >> uint64(32)
+        other = (bits * (last + uint64(1))) >> uint64(32)  # from 0 to last
         order[last], order[other] = order[other], order[last]
 
 
-@kernel(allocates=True)
+@kernel()
 def largest_squared_norm(rows: Rows, n_rows: int, scratch: np.ndarray) -> float:
     """Over all rows. `scratch` is one padded row of zeros."""
     largest = 0.0

@@ -33,7 +33,7 @@ class Moments:
 
 def measure(X: Any, y: np.ndarray, widest_gram: float = np.inf) -> Moments:
     n_rows = len(y)
-    with serial_blas() as n_threads, np.errstate(over="ignore", invalid="ignore"):
+    with serial_blas as n_threads, np.errstate(over="ignore", invalid="ignore"):
         y_mean = y[0] + (y - y[0]).mean()  # exact for a constant target
         y = y - y_mean
         y_variance = y @ y / n_rows

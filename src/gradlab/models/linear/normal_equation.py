@@ -26,7 +26,7 @@ class NormalEquationRegressor(LinearModel):
         return measure(data.X, data.y)
 
     @classmethod
-    @serial_blas()
+    @serial_blas
     def _fit(
         cls,
         estimators: Sequence[Self],

@@ -8,7 +8,7 @@ from numba import types, uint64
 from numba.extending import overload
 from scipy import sparse
 
-from gradlab.models.compiling import INLINE, prefetch
+from gradlab.models.compiling import INLINE, prefetch, read_only
 from gradlab.models.linear.simd import LINE, load, store, total
 
 
@@ -21,19 +21,12 @@ class SparseRows(NamedTuple):
 Rows = np.ndarray | SparseRows
 
 
-def frozen(array: np.ndarray, dtype: type = np.float64) -> np.ndarray:
-    """A contiguous read-only view: numba would compile again for any other kind of array."""
-    view: np.ndarray = np.ascontiguousarray(array, dtype=dtype).view()
-    view.flags.writeable = False
-    return view
-
-
 def as_rows(matrix: Any) -> Rows:
     if not sparse.issparse(matrix):
-        return frozen(matrix)
+        return read_only(matrix, float)
     # Unsigned indices spare numba the check for negative ones.
-    columns = frozen(matrix.indices, np.int32).view(np.uint32)
-    return SparseRows(frozen(matrix.data), columns, frozen(matrix.indptr, np.uint64))
+    columns = read_only(matrix.indices, np.int32).view(np.uint32)
+    return SparseRows(read_only(matrix.data, float), columns, read_only(matrix.indptr, np.uint64))
 
 
 def row_dot(rows: Rows, row: int, vectors: np.ndarray, which: int) -> float:

@@ -1,11 +1,13 @@
 """Vectors of floats for kernels, with `+`, and `*` by a vector or a number.
 
-LLVM vectorises a plain loop only when it is long, and most rows are short. Explicit vectors also
-fix the order of every sum. Arrays are contiguous, and are indexed as if flat.
+LLVM vectorises a plain loop only when it is long, and most rows are short. With plain loops,
+stochastic descent takes 1.8 times as long on 5 or 20 columns, and 1.15 times on 50 or on sparse
+rows. Arrays are contiguous, and are indexed as if flat.
 """
 
 import operator
 from collections.abc import Callable
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -14,9 +16,9 @@ from numba import types
 from numba.core.cgutils import get_or_insert_function, int32_t, voidptr_t
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from gradlab.models.compiling import address_of, intrinsic
+from gradlab.models.compiling import CACHE_LINE, address_of, aligned_zeros, intrinsic
 
-LINE = 8  # floats in a cache line
+LINE = CACHE_LINE // 8  # floats in a cache line
 
 Definition = tuple[Any, Callable]  # a signature, and what emits its code
 
@@ -33,9 +35,7 @@ register_model(_Vector)(lambda manager, kind: models.PrimitiveModel(manager, kin
 def padded(matrix: np.ndarray, least_width: int = 0) -> np.ndarray:
     """A copy whose rows start on a cache line, and are filled up to the end of one with zeros."""
     n_rows, width = matrix.shape
-    size = n_rows * -(-max(width, least_width) // LINE) * LINE
-    space = np.zeros(size + LINE)
-    result = space[-space.ctypes.data // 8 % LINE :][:size].reshape(n_rows, -1)
+    result = aligned_zeros(n_rows, ceil(max(width, least_width) / LINE) * LINE)
     result[:, :width] = matrix
     return result
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
+from math import ceil
 from numbers import Integral
 from typing import Any, ClassVar, Literal
 
@@ -10,13 +11,13 @@ from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from gradlab.models.contract import TrainingData
-from gradlab.models.linear.descent import WORK_BETWEEN_REPORTS, Descent, Path, Walker
+from gradlab.models.linear.batches import Batches
+from gradlab.models.linear.descent import WORK_BETWEEN_REPORTS, GradientDescent, Path, Solver
 from gradlab.models.linear.epochs import Log, run_blocks
-from gradlab.models.linear.feed import Feed
+from gradlab.models.linear.monitor import Monitor
 from gradlab.models.linear.simd import padded
 from gradlab.models.linear.surface import Surface, largest_curvature, products_at, standardising
-from gradlab.models.linear.trial import Trial
-from gradlab.models.linear.updates import SHORT_ROW, Lanes
+from gradlab.models.linear.updates import SHORT_ROW, Models
 
 _TRACED_UPDATES = 1000  # up to twice as many
 _HALVING_EPOCHS = 4  # a decaying rate is down to half after this many
@@ -24,19 +25,23 @@ _HALVING_EPOCHS = 4  # a decaying rate is down to half after this many
 
 @dataclass(eq=False)
 class _StochasticPath(Path):
-    feed: Feed
+    batches: Batches
     decaying: bool
-    state: tuple[np.ndarray, float, float]  # its vector, shrinkage and bias in `Lanes`
+    state: tuple[np.ndarray, float, float]  # its vector, shrinkage and bias in `Models`
     logged_updates: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
     logged_losses: np.ndarray = field(default_factory=lambda: np.zeros(0))
 
+    def rates(self, epochs: np.ndarray) -> np.ndarray:
+        halving_epochs = _HALVING_EPOCHS if self.decaying else np.inf
+        return self.rate / (1 + epochs / halving_epochs)
 
-class _StochasticWalker(Walker):
-    flat_slope = 1e-9
+
+class _StochasticSolver(Solver):
+    slope_tolerance = 1e-9
 
     def __init__(self, data: TrainingData, train: Surface) -> None:
         super().__init__(data, train)
-        self._feeds: dict[Hashable, Feed] = {}
+        self._batches_by_key: dict[Hashable, Batches] = {}
 
     @property
     def step_work(self) -> int:
@@ -44,33 +49,39 @@ class _StochasticWalker(Walker):
 
     def start(self, estimator: "StochasticGDRegressor") -> _StochasticPath:
         auto, l2_penalty = estimator.learning_rate == "auto", float(estimator.l2_penalty)
-        feed = self._feed(estimator)
-        batch_size = feed.stream.batch_size
+        batches = self._batches(estimator)
+        batch_size = batches.rows.batch_size
         # One row's loss curves most along that row; a batch's curvature tends to J's own.
-        curvature = feed.longest_row + l2_penalty * float(feed.scale.max()) ** 2
+        curvature = batches.longest_row + l2_penalty * float(batches.scale.max()) ** 2
         if batch_size > 1:
-            whole = largest_curvature(self.train, l2_penalty, feed.shift, feed.scale)
+            whole = largest_curvature(self.train, l2_penalty, batches.shift, batches.scale)
             curvature = min(curvature, whole + curvature / batch_size)
         if auto:
-            rate = min(1 / curvature, batch_size * self._calm_rate(feed))
+            rate = min(1 / curvature, batch_size * self._low_noise_rate(batches))
         else:
             rate = float(estimator.learning_rate)
-        state = (np.zeros(len(feed.scale)), 1.0, 0.0)
+        state = (np.zeros(len(batches.scale)), 1.0, 0.0)
         return _StochasticPath(
-            l2_penalty, rate, 2 / curvature, self.origin(auto), feed, estimator._settles, state
+            l2_penalty,
+            rate,
+            2 / curvature,
+            self.origin(auto),
+            batches,
+            estimator._rate_decays,
+            state,
         )
 
-    def _calm_rate(self, feed: Feed) -> float:
+    def _low_noise_rate(self, batches: Batches) -> float:
         """Balances the noise of a high rate against the ground that a low one leaves uncovered.
 
         The noise grows with rate · mean squared row length; an epoch's progress along an average
         column is rate · rows · that length / columns. This rate makes one the other's inverse.
         """
-        squares = self.train.x_variance + (self.train.x_mean - feed.shift) ** 2
-        mean_row = 1 + squares @ feed.scale**2
+        squares = self.train.x_variance + (self.train.x_mean - batches.shift) ** 2
+        mean_row = 1 + squares @ batches.scale**2
         return float(np.sqrt((1 + len(squares)) / len(self.data.y)) / mean_row)
 
-    def _feed(self, estimator: "StochasticGDRegressor") -> Feed:
+    def _batches(self, estimator: "StochasticGDRegressor") -> Batches:
         width = len(self.train.x_mean)
         shift, scale, y_shift = np.zeros(width), np.ones(width), 0.0
         if estimator.learning_rate == "auto":
@@ -81,9 +92,9 @@ class _StochasticWalker(Walker):
             seed = check_random_state(seed).randint(2**31 - 1)
         settings = (y_shift, int(seed), int(estimator.batch_size))
         key = (shift.tobytes(), scale.tobytes(), *settings)
-        if key not in self._feeds:
-            self._feeds[key] = Feed(self.data, shift, scale, *settings)
-        return self._feeds[key]
+        if key not in self._batches_by_key:
+            self._batches_by_key[key] = Batches(self.data, shift, scale, *settings)
+        return self._batches_by_key[key]
 
     def advance(
         self,
@@ -93,10 +104,10 @@ class _StochasticWalker(Walker):
         report: Callable[[int], None],
     ) -> list[tuple[np.ndarray, np.ndarray]]:
         points: dict[Path, np.ndarray] = {}
-        for feed in self._feeds.values():
-            if readers := [path for path in paths if path.feed is feed]:
-                ends = self._run_epochs(readers, done, n_steps, report)
-                points.update(zip(readers, feed.in_data_units(ends), strict=True))
+        for batches in self._batches_by_key.values():
+            if group := [path for path in paths if path.batches is batches]:
+                ends = self._run_epochs(group, done, n_steps, report)
+                points.update(zip(group, batches.in_data_units(ends), strict=True))
         together = np.concatenate([points[path] for path in paths])
         products = np.split(products_at(self.train, together), len(paths))
         return list(zip(np.split(together, len(paths)), products, strict=True))
@@ -108,41 +119,42 @@ class _StochasticWalker(Walker):
         n_epochs: int,
         report: Callable[[int], None],
     ) -> np.ndarray:
-        """The point at which each of these readers of one feed ends each epoch."""
-        feed, lanes = paths[0].feed, _as_lanes(paths)
-        decay = 1 + np.arange(done, done + n_epochs) / _HALVING_EPOCHS
-        schedule = np.column_stack([path.rate / decay**path.decaying for path in paths])
-        wanted = _updates_to_log(done * feed.n_updates, (done + n_epochs) * feed.n_updates)
-        points = np.empty((len(paths), n_epochs, len(feed.scale) + 1))
+        """The point at which each path ends each epoch. They all read the same batches."""
+        batches, models = paths[0].batches, _as_models(paths)
+        epochs = np.arange(done, done + n_epochs)
+        schedule = np.column_stack([path.rates(epochs) for path in paths])
+        wanted = _updates_to_log(done * batches.n_updates, (done + n_epochs) * batches.n_updates)
+        points = np.empty((len(paths), n_epochs, len(batches.scale) + 1))
         log = Log(done, points, wanted, np.empty((len(paths), len(wanted))))
 
-        n_blocks = n_epochs * feed.n_blocks
-        at_once = 1 + WORK_BETWEEN_REPORTS * feed.n_blocks // (self.step_work * len(paths))
+        n_blocks = n_epochs * batches.n_blocks
+        at_once = 1 + WORK_BETWEEN_REPORTS * batches.n_blocks // (self.step_work * len(paths))
         for start in range(0, n_blocks, at_once):
             stop = min(start + at_once, n_blocks)
-            run_blocks(feed.stream, lanes, schedule, log, start, stop)
-            report(done + stop // feed.n_blocks)
+            run_blocks(batches.rows, models, schedule, log, start, stop)
+            report(done + stop // batches.n_blocks)
 
-        for lane, path in enumerate(paths):
-            path.state = (lanes.vectors[lane], lanes.shrinkage[lane], lanes.biases[lane])
+        for model, path in enumerate(paths):
+            path.state = (models.vectors[model], models.shrinkage[model], models.biases[model])
             path.logged_updates = np.append(path.logged_updates, wanted)
-            path.logged_losses = np.append(path.logged_losses, log.losses[lane])
+            path.logged_losses = np.append(path.logged_losses, log.losses[model])
         return points
 
-    def traces(self, path: _StochasticPath, trial: Trial) -> dict[str, np.ndarray]:
+    def traces(self, path: _StochasticPath, monitor: Monitor) -> dict[str, np.ndarray]:
         steps, losses = path.logged_updates, path.logged_losses
         # A blow-up within the first epoch shows only here.
-        end = (trial.last_step or trial.outcome == "diverged") * path.feed.n_updates
+        n_epochs = max(monitor.last_step, 1 if monitor.outcome == "diverged" else 0)
+        end = n_epochs * path.batches.n_updates
         sound = np.logical_and.accumulate(losses < 1e100) & (steps < end)
         kept = sound & (steps % _stride(int(steps[sound].max(initial=0))) == 0)
-        epochs = steps[kept] / path.feed.n_updates
+        epochs = steps[kept] / path.batches.n_updates
         return {"update_steps": steps[kept], "update_epochs": epochs, "update_loss": losses[kept]}
 
 
-def _as_lanes(paths: Sequence[_StochasticPath]) -> Lanes:
+def _as_models(paths: Sequence[_StochasticPath]) -> Models:
     vectors, shrinkage, biases = map(np.array, zip(*(path.state for path in paths), strict=True))
-    scale = paths[0].feed.scale
-    return Lanes(
+    scale = paths[0].batches.scale
+    return Models(
         padded(vectors, SHORT_ROW),
         shrinkage,
         biases,
@@ -159,22 +171,22 @@ def _stride(update: int) -> int:
 
 
 def _updates_to_log(start: int, stop: int) -> np.ndarray:
-    """Ever sparser, so that an evenly spaced trace can be cut from them wherever a trial ends."""
+    """Ever sparser, so that an evenly spaced trace can be cut from them wherever a fit ends."""
     runs = []
     while start < stop:
         stride = _stride(start)
         end = min(stop, 2 * _TRACED_UPDATES * stride)
-        runs.append(np.arange(start + -start % stride, end, stride))
+        runs.append(np.arange(ceil(start / stride) * stride, end, stride))
         start = end
     return np.concatenate(runs)
 
 
-class StochasticGDRegressor(Descent):
+class StochasticGDRegressor(GradientDescent):
     """Stochastic descent on ‖Xw + b − y‖² / (2m) + l2_penalty · ‖w‖² / 2.
 
     Parameters
     ----------
-    learning_rate : a number gives the textbook descent from zero. "auto" picks a stable rate,
+    learning_rate : a number gives the textbook descent from zero. "auto" picks a safe rate,
         starts from the mean, and standardises columns of unusual mean or spread.
     l2_penalty : the intercept is not penalised.
     n_iterations : the most epochs to run. The rows are reshuffled for each.
@@ -188,14 +200,14 @@ class StochasticGDRegressor(Descent):
     """
 
     _parameter_constraints: ClassVar[dict[str, list]] = {
-        **Descent._parameter_constraints,
+        **GradientDescent._parameter_constraints,
         "batch_size": [Interval(Integral, 1, None, closed="left")],
         "schedule": [StrOptions({"auto", "constant", "decaying"})],
         "random_state": ["random_state"],
     }
-    free_params = Descent.free_params | {"schedule"}
+    free_params = GradientDescent.free_params | {"schedule"}
     step_name = "epoch"
-    _walker = _StochasticWalker
+    _solver = _StochasticSolver
     _limit_is_sharp = False
     _widest_gram = 128  # past this, XᵀX takes longer than a typical fit's epochs
 
@@ -220,7 +232,7 @@ class StochasticGDRegressor(Descent):
         self.random_state = random_state
 
     @property
-    def _settles(self) -> bool:
+    def _rate_decays(self) -> bool:
         auto = self.learning_rate == "auto"
         return self.schedule == "decaying" or (auto and self.schedule == "auto")
 
@@ -228,4 +240,4 @@ class StochasticGDRegressor(Descent):
         return 2 * n_cells
 
     def _path_key(self) -> Hashable:
-        return super()._path_key(), self._settles, self.batch_size, self.random_state
+        return super()._path_key(), self._rate_decays, self.batch_size, self.random_state

@@ -6,9 +6,9 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, eigsh
 
-from gradlab.models.compiling import kernel
+from gradlab.models.compiling import kernel, read_only
 from gradlab.models.linear.moments import Moments, shifted
-from gradlab.models.linear.rows import Rows, SparseRows, as_rows, frozen, row_add, row_dot
+from gradlab.models.linear.rows import Rows, SparseRows, as_rows, row_add, row_dot
 from gradlab.models.linear.simd import LINE, load, padded, store
 
 _BLOCK_CELLS = 1 << 15  # well within a core's own cache
@@ -29,7 +29,7 @@ class Surface(NamedTuple):
     y_variance: float
 
 
-class Survey(NamedTuple):
+class Evaluation(NamedTuple):
     """The surface at a series of points."""
 
     loss: np.ndarray  # without the penalty
@@ -49,16 +49,16 @@ def surface_of(moments: Moments, X: Any) -> Surface:
         moments.n_rows if direct else 0,
         moments.n_rows if sparse.issparse(matrix) else 1 + _BLOCK_CELLS // matrix.shape[1],
         matrix.size * (2 if direct else 1),
-        frozen(moments.offset),
-        frozen(moments.x_mean),
-        frozen(moments.x_variance),
-        frozen(moments.xy_covariance),
+        read_only(moments.offset),
+        read_only(moments.x_mean),
+        read_only(moments.x_variance),
+        read_only(moments.xy_covariance),
         moments.y_mean,
         moments.y_variance,
     )
 
 
-@kernel(allocates=True)
+@kernel()
 def covariance_times(
     surface: Surface, vectors: np.ndarray, products: np.ndarray, first: int, last: int
 ) -> None:
@@ -99,9 +99,9 @@ def products_at(surface: Surface, points: np.ndarray) -> np.ndarray:
     return products
 
 
-@kernel(allocates=True)
+@kernel()
 def _add_sparse_products(rows: SparseRows, weights: np.ndarray, sums: np.ndarray) -> None:
-    """sums += ZᵀZ · weights / m, for a cache line of points side by side at the price of one."""
+    """sums += ZᵀZ · weights / m, for a cache line of points side by side, one in each column."""
     n_rows = len(rows.starts) - 1
     for row in range(n_rows):
         entries = range(rows.starts[row], rows.starts[row + 1])
@@ -114,7 +114,7 @@ def _add_sparse_products(rows: SparseRows, weights: np.ndarray, sums: np.ndarray
             store(sums, at, load(sums, at, LINE) + share * rows.values[entry])
 
 
-@kernel(allocates=True)
+@kernel()
 def mean_error(surface: Surface, points: np.ndarray, k: int) -> float:
     """The mean of prediction minus target at points[k]."""
     error = points[k, -1] - surface.y_mean
@@ -123,21 +123,23 @@ def mean_error(surface: Surface, points: np.ndarray, k: int) -> float:
     return error
 
 
-def survey(surface: Surface, points: np.ndarray, products: np.ndarray, l2_penalty: float) -> Survey:
+def evaluate(
+    surface: Surface, points: np.ndarray, products: np.ndarray, l2_penalty: float
+) -> Evaluation:
     spread = np.sqrt(surface.x_variance + l2_penalty)
-    columns = np.empty((len(Survey._fields), len(points)))
-    _survey(surface, points, products, l2_penalty, 1 / np.where(spread, spread, np.inf), columns)
-    return Survey(*columns)
+    result = Evaluation(*np.empty((len(Evaluation._fields), len(points))))
+    _evaluate(surface, points, products, l2_penalty, 1 / np.where(spread, spread, np.inf), result)
+    return result
 
 
-@kernel(allocates=True)
-def _survey(
+@kernel()
+def _evaluate(
     surface: Surface,
     points: np.ndarray,
     products: np.ndarray,
     l2_penalty: float,
     inverse_spread: np.ndarray,
-    out: np.ndarray,
+    out: Evaluation,
 ) -> None:
     for k in range(len(points)):
         error = mean_error(surface, points, k)
@@ -151,10 +153,10 @@ def _survey(
             slope = max(slope, abs(centred_gradient) * inverse_spread[column])
         if error_variance < 0:  # a perfect fit, less rounding
             error_variance = 0.0
-        out[0, k] = (error_variance + error**2) / 2
-        out[1, k] = out[0, k] + penalty / 2
-        out[2, k] = np.sqrt(squared_norm)
-        out[3, k] = slope
+        out.loss[k] = (error_variance + error**2) / 2
+        out.objective[k] = out.loss[k] + penalty / 2
+        out.grad_norm[k] = np.sqrt(squared_norm)
+        out.slope[k] = slope
 
 
 def largest_curvature(

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ContextDecorator
 from functools import cache
+from threading import Lock
 from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -18,12 +19,33 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
-@contextmanager
-def serial_blas() -> Iterator[int]:
-    """Hold BLAS to one thread, and yield the number that it was allowed, for `over_shards`."""
-    allowed = min((library.num_threads for library in _blas().lib_controllers), default=1)
-    with _blas().limit(limits=1):
-        yield allowed
+class _SerialBlas(ContextDecorator):
+    """Holds BLAS to one thread, and gives the number that it was allowed, for `over_shards`.
+
+    The setting is the whole process's, so of fits in several threads only the last restores it.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._n_users, self._allowed = Lock(), 0, 1
+
+    def __enter__(self) -> int:
+        with self._lock:
+            if self._n_users == 0:
+                self._allowed = min(
+                    (each.num_threads for each in _blas().lib_controllers), default=1
+                )
+                self._limit = _blas().limit(limits=1)
+            self._n_users += 1
+            return self._allowed
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._n_users -= 1
+            if self._n_users == 0:
+                self._limit.restore_original_limits()
+
+
+serial_blas = _SerialBlas()
 
 
 def over_shards(

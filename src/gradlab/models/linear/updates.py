@@ -1,4 +1,4 @@
-"""Stochastic updates on one block of shuffled rows. Each setting is a lane."""
+"""Stochastic updates on one block of shuffled rows. The models are settings that share them."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -11,10 +11,10 @@ from gradlab.models.linear.rows import Rows, row_add, row_dot, row_prefetch
 from gradlab.models.linear.simd import LINE, loader, store, total
 
 SHORT_ROW = 32  # up to this many weights fit in registers
-_ROWS_AHEAD = 24  # how early a shuffled row is asked for from memory
+_ROWS_AHEAD = 24  # how early a row is prefetched; without that, fits take up to 1.6 times as long
 
 
-class Lanes(NamedTuple):
+class Models(NamedTuple):
     # The weights are vector times shrinkage, so the penalty needs no pass over them.
     vectors: np.ndarray
     shrinkage: np.ndarray
@@ -33,79 +33,79 @@ class Block(NamedTuple):
     order: np.ndarray
     first: int
     last: int
-    errors: np.ndarray  # by lane: where to put each row's error before its update
+    errors: np.ndarray  # by model: where to put each row's error before its update
 
 
 @inlined
-def update_on_rows(rows: Rows, block: Block, batch_size: int, lanes: Lanes) -> None:
-    """For any rows and batch size. All lanes read a batch while it is in the cache."""
+def update_on_rows(rows: Rows, block: Block, batch_size: int, models: Models) -> None:
+    """For any rows and batch size. All models read a batch while it is in the cache."""
     for first in range(block.first, block.last, batch_size):
         size = min(batch_size, block.last - first)
-        for lane in range(len(lanes.rates)):
-            rate = lanes.rates[lane] / batch_size  # so a short batch makes a short step
+        for model in range(len(models.rates)):
+            rate = models.rates[model] / batch_size  # so a short batch makes a short step
             if size == 1:  # the same call, which then compiles without its loops
-                _update(rows, block, first, 1, lanes, lane, rate)
+                _update(rows, block, first, 1, models, model, rate)
             else:
-                _update(rows, block, first, size, lanes, lane, rate)
+                _update(rows, block, first, size, models, model, rate)
 
 
 @inlined
 def _update(
-    rows: Rows, block: Block, first: int, size: int, lanes: Lanes, lane: int, rate: float
+    rows: Rows, block: Block, first: int, size: int, models: Models, model: int, rate: float
 ) -> None:
-    slot, vectors = uint64(lane), lanes.vectors  # unsigned, so numba adds no wraparound
-    shrinkage, bias = lanes.shrinkage[slot], lanes.biases[slot]
+    slot, vectors = uint64(model), models.vectors  # unsigned, so numba adds no wraparound
+    shrinkage, bias = models.shrinkage[slot], models.biases[slot]
     error_sum = 0.0
     for place in range(first, first + size):
         later = _row_at(block, place + _ROWS_AHEAD)
         row_prefetch(rows, later, _row_at(block, place + _ROWS_AHEAD // 2))
         prefetch(block.y, later)
         row = _row_at(block, place)
-        error = shrinkage * row_dot(rows, row, vectors, lane) + (bias - block.y[row])
+        error = shrinkage * row_dot(rows, row, vectors, model) + (bias - block.y[row])
         block.errors[slot, uint64(place - block.first)] = error
         error_sum += error
 
-    decay = rate * size * lanes.l2_penalties[slot]
+    decay = rate * size * models.l2_penalties[slot]
     if decay:
-        kept = (1 - decay) or 1e-16  # exactly zero could not be divided out again
-        for column in lanes.rescaled_columns:
-            vectors[lane, column] *= (1 - decay * lanes.penalty_factors[column]) / kept
+        kept = 1 - decay if decay != 1 else 1e-16  # zero could not be divided out again
+        for column in models.rescaled_columns:
+            vectors[model, column] *= (1 - decay * models.penalty_factors[column]) / kept
         shrinkage *= kept
         if abs(shrinkage) < 1e-50:
             for column in range(vectors.shape[1]):
-                vectors[lane, column] *= shrinkage
+                vectors[model, column] *= shrinkage
             shrinkage = 1.0
 
     for place in range(first, first + size):
         error = error_sum if size == 1 else block.errors[slot, uint64(place - block.first)]
         row, upcoming = _row_at(block, place), _row_at(block, place + size + 1)
-        row_add(rows, row, -rate / shrinkage * error, vectors, lane, upcoming)
-    lanes.shrinkage[slot], lanes.biases[slot] = shrinkage, bias - rate * error_sum
+        row_add(rows, row, -rate / shrinkage * error, vectors, model, upcoming)
+    models.shrinkage[slot], models.biases[slot] = shrinkage, bias - rate * error_sum
 
 
 @inlined
-def update_on_short_rows(rows: np.ndarray, block: Block, lanes: Lanes) -> None:
+def update_on_short_rows(rows: np.ndarray, block: Block, models: Models) -> None:
     """For single dense rows up to `SHORT_ROW` wide. Leaves the shrinkage at one."""
-    for lane in range(len(lanes.rates)):
+    for model in range(len(models.rates)):
         if rows.shape[1] <= 8:
-            _update_in_8(rows, block, lanes, lane)
+            _update_in_8(rows, block, models, model)
         elif rows.shape[1] <= 16:
-            _update_in_16(rows, block, lanes, lane)
+            _update_in_16(rows, block, models, model)
         else:
-            _update_in_32(rows, block, lanes, lane)
+            _update_in_32(rows, block, models, model)
 
 
 def _updater_in_registers(size: int) -> Callable:
     load = loader(size)
 
     @inlined
-    def update(rows: np.ndarray, block: Block, lanes: Lanes, lane: int) -> None:
+    def update(rows: np.ndarray, block: Block, models: Models, model: int) -> None:
         # A short row is little work; the time goes on waiting for the previous update. So the
         # error is found from the weights before that update, and then corrected for it:
         #     (w + step · previous) · x = w · x + step · (previous · x)
-        width, rate, bias = rows.shape[1], lanes.rates[lane], lanes.biases[lane]
-        kept = load(lanes.penalty_factors, 0, width) * (-rate * lanes.l2_penalties[lane]) + 1.0
-        weights = load(lanes.vectors, lane * lanes.vectors.shape[1], size)
+        width, rate, bias = rows.shape[1], models.rates[model], models.biases[model]
+        kept = load(models.penalty_factors, 0, width) * (-rate * models.l2_penalties[model]) + 1.0
+        weights = load(models.vectors, model * models.vectors.shape[1], size)
         previous, step = load(rows, 0, 0), 0.0
         for place in range(block.first, block.last):
             later = _row_at(block, place + _ROWS_AHEAD)
@@ -115,11 +115,11 @@ def _updater_in_registers(size: int) -> Callable:
             row = _row_at(block, place)
             x = load(rows, row * width, width)
             error = total(weights * x) + (bias - block.y[row]) + step * (total(previous * x) + 1)
-            block.errors[uint64(lane), uint64(place - block.first)] = error
+            block.errors[uint64(model), uint64(place - block.first)] = error
             weights, bias = (weights + previous * step) * kept, bias + step
             previous, step = x, -rate * error
-        store(lanes.vectors, lane * lanes.vectors.shape[1], weights + previous * step)
-        lanes.biases[lane] = bias + step
+        store(models.vectors, model * models.vectors.shape[1], weights + previous * step)
+        models.biases[model] = bias + step
 
     update.py_func.__qualname__ += f"_{size}"
     return update

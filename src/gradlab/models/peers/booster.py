@@ -7,14 +7,16 @@ from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.utils import Tags
 from sklearn.utils._param_validation import Interval
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import check_array, validate_data
 
 from gradlab.models.base import Estimator
 from gradlab.models.contract import DivergenceError, OnProgress, TrainingData
 from gradlab.models.curves import LossCurves, Stopping
-from gradlab.models.peers.columns import encode, learn_levels
+from gradlab.models.levels import BLANK, UNSEEN, as_pandas, codes_of, learn_levels
+from gradlab.models.peers.options import check_options
 
 # Told the training and validation loss after each tree; answers whether to stop.
 AfterTree = Callable[[float, float], bool]
@@ -44,8 +46,6 @@ class BoosterPeer(Estimator):
     step_name = "tree"
 
     _module: ClassVar[str]
-    # The library's names for what the shared settings and the history control.
-    _reserved: ClassVar[frozenset[str]]
 
     model_: Any  # the library's own; None if the mean did best
 
@@ -102,21 +102,29 @@ class BoosterPeer(Estimator):
     def _validate_params(self) -> None:
         super()._validate_params()
         self._require_library()
-        self._refuse_reserved(self.options or {})
+        check_options(self._module, self._options())
 
-    def _refuse_reserved(self, options: Mapping[str, Any]) -> None:
-        if taken := sorted(self._reserved.intersection(options)):
-            raise ValueError(
-                f"'{taken[0]}' cannot be set through options: it follows n_trees, learning_rate, "
-                "max_depth, patience or random_state, or is needed for the loss history."
-            )
+    def _options(self) -> dict[str, Any]:
+        return dict(self.options or {})
 
     def _checked_X(self, X: Any, reset: bool) -> np.ndarray:
+        """One matrix of numbers, since each library has its own rules for names and levels."""
+        X = as_pandas(X)
         if reset:
-            self.levels_ = learn_levels(X)
+            self.levels_, self.blank_code_ = learn_levels(X, commonest_first=True), 0.0
         if not self.levels_:
             return validate_data(self, X, reset=reset, dtype=float, ensure_all_finite="allow-nan")
-        return encode(validate_data(self, X, reset=reset, skip_check_array=True), self.levels_)
+        frame = pd.DataFrame(validate_data(self, X, reset=reset, skip_check_array=True))
+        for position, known in self.levels_.items():
+            codes = codes_of(frame.iloc[:, position], known)
+            frame.isetitem(position, self._code_table(len(known))[codes])
+        return check_array(frame, dtype=float, ensure_all_finite="allow-nan", input_name="X")
+
+    def _code_table(self, n_levels: int) -> np.ndarray:
+        """The library's code for each of ours. In format 1, a blank has none of its own."""
+        table = np.arange(n_levels + 2.0) + (1 if self.blank_code_ == 0 else 0)
+        table[BLANK], table[UNSEEN] = self.blank_code_, np.nan
+        return table
 
     @classmethod
     def _fit(
@@ -169,7 +177,11 @@ class BoosterPeer(Estimator):
             "intercept": np.array(self.intercept_),
             "target_units": np.array([self.target_shift_, self.target_unit_]),
             "n_features": np.array(self.n_features_in_),
-            **{f"levels_{position}": known for position, known in self.levels_.items()},
+            "blank_code": np.array(self.blank_code_),
+            **{
+                f"levels_{position}": known.astype(str) if known.dtype.hasobject else known
+                for position, known in self.levels_.items()
+            },
         }
 
     def _restore(self, arrays: Mapping[str, np.ndarray]) -> None:
@@ -178,6 +190,7 @@ class BoosterPeer(Estimator):
             self.intercept_ = float(arrays["intercept"])
             self.target_shift_, self.target_unit_ = map(float, arrays["target_units"])
             self.n_features_in_ = int(arrays["n_features"])
+            self.blank_code_ = float(arrays.get("blank_code", np.nan))
             self.levels_ = {
                 int(key.removeprefix("levels_")): arrays[key]
                 for key in arrays

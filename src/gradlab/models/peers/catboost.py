@@ -15,9 +15,6 @@ class CatBoostRegressor(BoosterPeer):
     # CatBoost picks some defaults by the tree count, so a short fit is no part of a long one.
     free_params = frozenset({"patience", "tol"})
     _module = "catboost"
-    _reserved = frozenset(
-        {"iterations", "learning_rate", "depth", "random_seed", "eval_metric", "use_best_model"}
-    )
 
     def _grow(self, data: TrainingData, after_tree: AfterTree) -> Any:
         settings = {
@@ -27,10 +24,11 @@ class CatBoostRegressor(BoosterPeer):
             "random_seed": self.random_state,
             "eval_metric": "RMSE",
             "use_best_model": False,
+            "model_shrink_rate": 0,  # or, with monotone constraints, it rewrites earlier trees
             "logging_level": "Silent",
             "allow_writing_files": False,
             "thread_count": _openmp_effective_n_threads(),  # it does not read OMP_NUM_THREADS
-            **(self.options or {}),
+            **self._options(),
         }
 
         def go_on(info: Any) -> bool:

@@ -15,14 +15,10 @@ class HistGBRegressor(BoosterPeer):
     # It has no callback, so it has to be told the patience before it starts.
     free_params = frozenset({"n_trees"})
     _module = "sklearn"
-    _reserved = frozenset(
-        {"max_iter", "learning_rate", "max_depth", "random_state", "loss", "scoring"}
-        | {"early_stopping", "n_iter_no_change", "tol"}
-    )
 
     def _validate_params(self) -> None:
         super()._validate_params()
-        HistGradientBoostingRegressor().set_params(**(self.options or {}))._validate_params()
+        HistGradientBoostingRegressor().set_params(**self._options())._validate_params()
 
     def _grow(self, data: TrainingData, after_tree: AfterTree) -> Any:
         watching = data.y_val is not None
@@ -38,7 +34,7 @@ class HistGBRegressor(BoosterPeer):
             early_stopping=True,
             n_iter_no_change=(watching and self.patience) or self.n_trees + 1,
             tol=0,
-        ).set_params(**(self.options or {}))
+        ).set_params(**self._options())
         X_val, y_val = (data.X_val, data.y_val) if watching else (data.X[:1], data.y[:1])
         X = self._pooled(data.X, model).copy()
         X[:, np.isnan(X).all(axis=0)] = 0  # it cannot bin a column of blanks

@@ -4,33 +4,36 @@ from typing import Any
 
 import numpy as np
 
-from gradlab.errors import suggestion
 from gradlab.models.contract import TrainingData
 from gradlab.models.peers.booster import AfterTree, BoosterPeer
+
+_TRIES_FOR_A_SPLIT = 20
 
 
 class LightGBMRegressor(BoosterPeer):
     _module = "lightgbm"
-    _reserved = frozenset(
-        {"num_iterations", "learning_rate", "max_depth", "early_stopping_round", "seed", "metric"}
-    )
 
     def _validate_params(self) -> None:
         super()._validate_params()
-        self._refuse_reserved(self._named_options())
+        if (boosting := self._options().get("boosting", "gbdt")) not in ("gbdt", "gbrt", "goss"):
+            raise ValueError(
+                f"boosting={boosting} cannot be set through options: it changes earlier trees as "
+                "it goes, so the model could not be cut back to its best step. Use gbdt or goss."
+            )
 
-    def _named_options(self) -> dict[str, Any]:
-        """Under their main names. LightGBM itself would ignore a misspelt one without a word."""
+    def _options(self) -> dict[str, Any]:
+        """Under their main names."""
         if not self.options:
             return {}
         aliases = self._library.basic._ConfigAliases._get_all_param_aliases()
         main = {alias: name for name in aliases for alias in aliases[name]}
-        for key in self.options:
-            if key not in main:
-                raise ValueError(f"LightGBM has no option '{key}'. {suggestion(key, main)}")
-        return {main[key]: value for key, value in self.options.items()}
+        options = {main.get(key, key): value for key, value in self.options.items()}
+        if len(options) < len(self.options):
+            raise ValueError(f"The options {', '.join(self.options)} name one setting twice.")
+        return options
 
     def _grow(self, data: TrainingData, after_tree: AfterTree) -> Any:
+        options = self._options()
         settings = {
             "learning_rate": self.learning_rate,
             "max_depth": self.max_depth,
@@ -39,19 +42,18 @@ class LightGBMRegressor(BoosterPeer):
             "metric": "l2",
             "verbosity": -1,
             "deterministic": True,
-            "force_col_wise": True,  # left to itself, it picks a layout by timing both
-        } | self._named_options()
-        if settings.get("force_row_wise"):
-            settings["force_col_wise"] = False
+            # Left to itself, it picks a layout by timing both.
+            "force_col_wise": not options.get("force_row_wise"),
+            "bagging_freq": 1 if "bagging_fraction" in options else 0,  # or that is ignored
+        } | options
         train = self._library.Dataset(
             data.X, data.y, categorical_feature=list(self.levels_), params=settings
         )
         model = self._library.Booster(settings, train)
         if data.y_val is not None:
-            model.add_valid(train.create_valid(data.X_val, data.y_val), "val")
-        for _ in range(self.n_trees):
-            if model.update():  # no split was left to make
-                break
+            model.add_valid(train.create_valid(data.X_val, data.y_val, params=settings), "val")
+        # Other draws of rows or columns may offer a split where one offered none.
+        while any(not model.update() for _ in range(_TRIES_FOR_A_SPLIT)):
             scores = model.eval_train() + model.eval_valid()
             if after_tree(scores[0][2] / 2, scores[-1][2] / 2):
                 break

@@ -7,6 +7,7 @@ from sklearn.linear_model import LinearRegression, Ridge
 
 from gradlab.models.contract import DivergenceError, History, OnProgress, TrainingData
 from gradlab.models.linear.base import LinearModel
+from gradlab.models.peers.options import check_options
 
 
 class RidgeRegressor(LinearModel):
@@ -33,8 +34,7 @@ class RidgeRegressor(LinearModel):
 
     def _validate_params(self) -> None:
         super()._validate_params()
-        if "alpha" in (self.options or {}):
-            raise ValueError("'alpha' cannot be set through options: it follows l2_penalty.")
+        check_options("Ridge", self.options or {})
         self._solver(n_rows=1)._validate_params()
 
     def _solver(self, n_rows: int) -> Any:

@@ -10,9 +10,15 @@ from gradlab.models.peers.booster import AfterTree, BoosterPeer
 
 class XGBoostRegressor(BoosterPeer):
     _module = "xgboost"
-    _reserved = frozenset(
-        {"n_estimators", "learning_rate", "eta", "max_depth", "seed", "random_state", "eval_metric"}
-    )
+
+    def _options(self) -> dict[str, Any]:
+        """XGBoost takes lists of constraints only as text."""
+        options = super()._options()
+        if isinstance(signs := options.get("monotone_constraints"), list):
+            options["monotone_constraints"] = f"({','.join(map(str, signs))})"
+        if isinstance(groups := options.get("interaction_constraints"), list):
+            options["interaction_constraints"] = str(groups)
+        return options
 
     def _grow(self, data: TrainingData, after_tree: AfterTree) -> Any:
         xgboost = self._library
@@ -21,18 +27,20 @@ class XGBoostRegressor(BoosterPeer):
             "max_depth": self.max_depth,
             "seed": self.random_state or 0,
             "eval_metric": "rmse",
-            **(self.options or {}),
+            **self._options(),
         }
         layout = {
             "feature_types": ["c" if i in self.levels_ else "q" for i in range(data.X.shape[1])],
             "enable_categorical": True,
-            "max_bin": settings.get("max_bin"),
         }
-        train = xgboost.QuantileDMatrix(data.X, data.y, **layout)
+        if settings.get("tree_method", "hist") == "hist":
+            train = xgboost.QuantileDMatrix(
+                data.X, data.y, max_bin=settings.get("max_bin"), **layout
+            )
+        else:
+            train = xgboost.DMatrix(data.X, data.y, **layout)
         watched = [(train, "train")]
-        if data.y_val is not None:
-            # A plain matrix, as predicting from a quantised one is slower.
-            del layout["max_bin"]
+        if data.y_val is not None:  # a plain matrix, as predicting from a quantised one is slower
             watched.append((xgboost.DMatrix(data.X_val, data.y_val, **layout), "val"))
         model = xgboost.Booster(settings, [matrix for matrix, _ in watched])
         for tree in range(self.n_trees):

@@ -7,32 +7,33 @@ from typing import NamedTuple
 import numpy as np
 
 from gradlab.models.contract import History, Outcome
-from gradlab.models.linear.surface import Survey
+from gradlab.models.curves import BLOWN_UP
+from gradlab.models.linear.surface import Evaluation
 from gradlab.models.stopping import stopping_point
 
-_BLOWN_UP = 100  # times the objective at the start
-_PAST_PLOTTING = 1e12  # likewise
+_PAST_PLOTTING = 1e12  # times the objective at the start
+_FAR_WORSE = 1.5  # times the mean predictor's objective
 _TRACED_WEIGHTS = 1 << 18
 
 
-class Stretch(NamedTuple):
+class Segment(NamedTuple):
     """Consecutive steps of a descent."""
 
     points: np.ndarray
-    train: Survey
+    train: Evaluation
     val_loss: np.ndarray | None
 
 
 @dataclass
-class Trial:
-    """Follows a path stretch by stretch. How the path is cut into stretches changes nothing."""
+class Monitor:
+    """Follows a path segment by segment. How the path is cut into segments changes nothing."""
 
     n_iterations: int
     patience: int | None
     min_gain: float
-    flat_slope: float  # a slope this gentle is convergence
-    unstable: bool  # whether the rate is one at which the descent can diverge
-    settles: bool  # whether a training objective that stops falling is convergence too
+    slope_tolerance: float  # a slope this gentle is convergence
+    past_limit: bool  # whether the rate is one at which the descent can diverge
+    watches_objective: bool  # whether a training objective that stops falling is convergence too
 
     outcome: Outcome | None = None
     last_step: int = -1
@@ -52,16 +53,18 @@ class Trial:
 
     @property
     def _watched(self) -> np.ndarray | None:
-        return self.curves.get("val_loss", self.curves["objective"] if self.settles else None)
+        return self.curves.get(
+            "val_loss", self.curves["objective"] if self.watches_objective else None
+        )
 
-    def follow(self, stretch: Stretch) -> None:
+    def follow(self, segment: Segment) -> None:
         first = self.last_step + 1
-        train = stretch.train
+        train = segment.train
         new = {
             "train_loss": train.loss,
-            "val_loss": stretch.val_loss,
+            "val_loss": segment.val_loss,
             "grad_norm": train.grad_norm,
-            "bias": stretch.points[:, -1],
+            "bias": segment.points[:, -1],
             "objective": train.objective,
         }
         for name, values in new.items():
@@ -74,8 +77,14 @@ class Trial:
         if self._watched is not None:
             self.best_step, _ = stopping_point(self._watched, self.min_gain, self.patience)
         if self.best_step >= first:
-            self.best_point = stretch.points[self.best_step - first].copy()
-        self._trace(first, stretch.points[: self.last_step + 1 - first, :-1])
+            self.best_point = segment.points[self.best_step - first].copy()
+        self._trace(first, segment.points[: self.last_step + 1 - first, :-1])
+
+    def oscillates(self, mean_objective: float) -> bool:
+        """Whether the objective goes up and down, and is far worse than the mean predictor's."""
+        objective = self.curves["objective"]
+        has_risen = (np.diff(objective) > 0).any()
+        return has_risen and objective[self.best_step :].max() > _FAR_WORSE * mean_objective
 
     def history(self, diagnostics: dict[str, float], traces: Mapping[str, np.ndarray]) -> History:
         assert self.outcome is not None
@@ -84,14 +93,14 @@ class Trial:
         own = {"weights": weights, "weight_steps": np.arange(len(weights)) * self._stride}
         return History(self.outcome, curves, self.best_step, diagnostics, {**own, **traces})
 
-    def _ending(self, first: int, train: Survey) -> tuple[int, Outcome | None]:
+    def _ending(self, first: int, train: Evaluation) -> tuple[int, Outcome | None]:
         """The first step at which something ends the fit, or else the last one so far."""
         start = self.curves["objective"][0]
-        flat = train.slope <= self.flat_slope
+        flat = train.slope <= self.slope_tolerance
         endings: list[tuple[int, Outcome]] = []  # on a tie, the first listed wins
 
         finite = np.logical_and.reduce([np.isfinite(c[first:]) for c in self.curves.values()])
-        ceiling = start * (_BLOWN_UP if self.unstable else _PAST_PLOTTING)
+        ceiling = start * (BLOWN_UP if self.past_limit else _PAST_PLOTTING)
         if (blown := ~finite | (train.objective > ceiling)).any():
             endings.append((first + int(blown.argmax()), "diverged"))
         if self.patience is not None and flat.any():

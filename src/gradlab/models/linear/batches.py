@@ -1,19 +1,22 @@
 """The training rows as stochastic descent reads them."""
 
+from math import ceil
+
 import numpy as np
 from scipy import sparse
 
+from gradlab.models.compiling import read_only
 from gradlab.models.contract import TrainingData
-from gradlab.models.linear.epochs import Stream, largest_squared_norm
+from gradlab.models.linear.epochs import EpochRows, largest_squared_norm
 from gradlab.models.linear.moments import shifted
-from gradlab.models.linear.rows import as_rows, frozen
+from gradlab.models.linear.rows import as_rows
 from gradlab.models.linear.simd import padded
 from gradlab.models.linear.updates import SHORT_ROW
 
 _BLOCK_ROWS = 1024
 
 
-class Feed:
+class Batches:
     """The rows (X − shift) · scale and the target y − y_shift, in one seeded order of batches."""
 
     def __init__(
@@ -31,20 +34,19 @@ class Feed:
             X = X @ sparse.diags_array(scale) if sparse.issparse(X) else X * scale
         rows, (n_rows, width) = as_rows(X), X.shape
         batch_size = min(batch_size, n_rows)
-        block_size = -(-_BLOCK_ROWS // batch_size) * batch_size
-        short_rows = frozen(np.empty((0, 0)))
+        block_size = ceil(_BLOCK_ROWS / batch_size) * batch_size
+        short_rows = read_only(np.empty((0, 0)))
         if isinstance(rows, np.ndarray) and width <= SHORT_ROW and batch_size == 1:
             short_rows = rows
-        y, order = frozen(data.y - y_shift), np.arange(n_rows, dtype=np.uint32)
-        self.stream = Stream(rows, short_rows, y, order, seed, batch_size, block_size)
-        # In each epoch.
-        self.n_updates, self.n_blocks = -(-n_rows // batch_size), -(-n_rows // block_size)
+        y, order = read_only(data.y - y_shift), np.arange(n_rows, dtype=np.uint32)
+        self.rows = EpochRows(rows, short_rows, y, order, seed, batch_size, block_size)
+        self.n_updates, self.n_blocks = ceil(n_rows / batch_size), ceil(n_rows / block_size)
         # Its squared length, counting the intercept's column of ones.
         self.longest_row = 1 + largest_squared_norm(rows, n_rows, padded(np.zeros((1, width))))
 
     @np.errstate(over="ignore", invalid="ignore")  # a diverged path is dealt with later
     def in_data_units(self, points: np.ndarray) -> np.ndarray:
-        """Converts, in place, points that were fitted to this feed."""
+        """Converts, in place, points that were fitted to these rows."""
         points[..., :-1] *= self.scale
         points[..., -1] += self.y_shift - (points[..., :-1] * self.shift).sum(axis=-1)
         return points

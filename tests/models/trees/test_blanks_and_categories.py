@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 
 from gradlab import BoostingRegressor, TreeRegressor
@@ -65,6 +66,21 @@ def test_levels_are_matched_by_value(respell):
     np.testing.assert_array_equal(model.predict(X.astype({"shop": int})[:1]), expected[:1])
 
 
+def test_a_polars_frame_with_text_gives_the_same_model():
+    X, y = mixed(500)
+    X = X.astype({"shop": str})
+    frame = pl.from_pandas(X)
+    expected = BoostingRegressor(5).fit(X, y, X, y).predict(X)
+    model = BoostingRegressor(5).fit(frame, y, frame, y)
+    np.testing.assert_array_equal(model.predict(frame), expected)
+
+
+def test_a_number_and_its_text_are_one_level():
+    X = pd.DataFrame({"code": [1, "1", "a", 2] * 20})
+    model = TreeRegressor().fit(X, [0, 2, 5, 9] * 20)
+    np.testing.assert_allclose(model.predict(X[:4]), [1, 1, 5, 9])
+
+
 def test_levels_that_only_other_rows_have_change_nothing():
     X, y = mixed(600)
     seen = X[:300].assign(shop=X["shop"][:300].cat.remove_unused_categories())
@@ -78,7 +94,7 @@ def test_a_column_that_changes_kind_is_named():
     X, y = mixed(200)
     model = BoostingRegressor(2).fit(X, y)
     with pytest.raises(ValueError, match="'shop' must hold numbers"):
-        model.predict(X.astype({"shop": str}))
+        model.predict(X.assign(shop="corner"))
     with pytest.raises(ValueError, match="'colour' must hold text"):
         model.predict(X.assign(colour=1))
     with pytest.raises(ValueError, match=r"\['a'\] must hold numbers"):

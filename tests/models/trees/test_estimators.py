@@ -5,6 +5,7 @@ import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numba
 import numpy as np
 import pandas as pd
 import pytest
@@ -18,7 +19,7 @@ from sklearn.utils.estimator_checks import (
 )
 
 from gradlab import BoostingRegressor, TreeRegressor
-from gradlab.models.compiling import read_only
+from gradlab.models.compiling import read_only, thread_count
 from tests.models.trees.examples import mixed, numbers
 
 
@@ -104,21 +105,49 @@ def test_python_threads_may_fit_at_once():
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
-def test_a_forked_child_may_fit_and_nothing_heavy_is_imported():
+def test_a_forked_child_may_run_parallel_code_and_nothing_heavy_is_imported():
     script = """
-import multiprocessing, sys, numpy
+import multiprocessing, sys, numba, numpy
 from gradlab import BoostingRegressor
 X = numpy.random.default_rng(0).random((50_000, 4))
 def work():
     BoostingRegressor(3).fit(X, X[:, 0]).predict(X)
+def work_in_parallel():
+    work()
+    numba.njit(parallel=True)(lambda values: values.sum())(X)
 work()
-child = multiprocessing.get_context("fork").Process(target=work, daemon=True)
+child = multiprocessing.get_context("fork").Process(target=work_in_parallel, daemon=True)
 child.start()
 child.join(60)
 assert child.exitcode == 0
 assert not {"mlflow", "hydra", "matplotlib"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_many_threads_compile_a_kernel_once_and_under_one_name(tmp_path):
+    (tmp_path / "use.py").write_text("""
+import os, numba, numpy
+from gradlab.models import compiling
+from gradlab.models.trees.binning import Binner, Table
+compiling.usable_cores = lambda: 128
+X = numpy.zeros((50_000 * compiling.thread_count(), 1))
+assert compiling.thread_count() == int(os.environ["NUMBA_NUM_THREADS"])
+assert (Binner(numpy.full((1, 255), numpy.inf), {}, ()).bin_table(Table(X, {})) == 1).all()
+""")
+    written = []
+    for n_threads in ("128", "32", "2", "1"):  # the first is cold
+        settings = {"NUMBA_NUM_THREADS": n_threads, "NUMBA_CACHE_DIR": str(tmp_path)}
+        command = [sys.executable, "use.py"]
+        subprocess.run(command, cwd=tmp_path, env=os.environ | settings, check=True)
+        written.append({file: file.stat().st_mtime_ns for file in tmp_path.rglob("*.nbc")})
+    assert len(written[0]) == 1
+    assert written == written[:1] * 4
+
+
+def test_threads_beyond_the_cores_are_not_started(monkeypatch):
+    monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", 10_000)
+    assert thread_count() <= os.cpu_count()
 
 
 def test_kernels_run_where_no_cache_can_be_written(tmp_path):

@@ -7,7 +7,7 @@ from sklearn.ensemble import GradientBoostingRegressor
 from sklearn.tree import DecisionTreeRegressor
 
 from gradlab import BoostingRegressor, TreeRegressor
-from gradlab.models.trees import team, workspace
+from gradlab.models.trees import workers, workspace
 from gradlab.models.trees.table import Table
 from tests.models.trees import naive
 from tests.models.trees.examples import mixed, numbers, plain
@@ -100,8 +100,8 @@ def test_results_are_identical_for_any_thread_count(n_rows, monkeypatch):
     (X, y), (X_val, y_val) = mixed(n_rows), mixed(5000, seed=3)
     monkeypatch.setattr(workspace, "_CELLS_PER_THREAD", 1)
     results = []
-    for n_threads in (1, 2, 3, 7):
-        monkeypatch.setattr(team, "thread_count", lambda n=n_threads: n)
+    for n_threads in (1, 2, 3, 7, 32):
+        monkeypatch.setattr(workers, "thread_count", lambda n=n_threads: n)
         model = BoostingRegressor(10, min_samples_leaf=1).fit(X, y, X_val, y_val)
         results.append([model.to_arrays(), model.history_.curves, model.predict(X)])
     for result in results[1:]:
@@ -167,6 +167,24 @@ def test_one_huge_target_does_not_drown_the_rest():
     theirs = GradientBoostingRegressor(n_estimators=5, max_depth=4, learning_rate=0.5).fit(X, y)
     np.testing.assert_allclose(ours.predict(X), theirs.predict(X), atol=1e-3)
     assert np.isfinite(BoostingRegressor(50).fit(X, y).predict(X)).all()
+
+
+@pytest.mark.parametrize("raised_by", [1e6, 1e12, 1e15])
+@pytest.mark.parametrize("model", [TreeRegressor(), plain(n_trees=3, min_samples_leaf=10)])
+def test_far_out_targets_cost_the_other_rows_no_precision(model, raised_by, monkeypatch):
+    X, y = numbers(20_000)
+    flag = np.arange(len(y)) % 1000 == 0
+    X, y = np.column_stack([X.round(1), flag]), y + raised_by * flag
+    model.set_params(**{"learning_rate": 1.0} if isinstance(model, BoostingRegressor) else {})
+    found = model.fit(X, y).predict(X)
+    # The flag takes one level, so the reference is a tree on the other rows alone.
+    alone = DecisionTreeRegressor(max_depth=7, min_samples_leaf=10).fit(X[~flag], y[~flag])
+    if isinstance(model, TreeRegressor):
+        gaps = np.abs(found - alone.predict(X))[~flag]
+        assert np.median(gaps) < 1e-18 * raised_by + 1e-8
+    assert np.std((found - y)[~flag]) < 1.001 * np.std((alone.predict(X) - y)[~flag])
+    monkeypatch.setattr(workers, "thread_count", lambda: 3)
+    np.testing.assert_array_equal(model.fit(X, y).predict(X), found)
 
 
 def test_a_pure_node_is_not_split():

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from sklearn.base import clone
 
-from gradlab import BoostingRegressor, DivergenceError, TreeRegressor
-from gradlab.models.contract import SharesWork, TrainingData
+from gradlab import BoostingRegressor, DivergenceError
+from gradlab.models.contract import TrainingData
 from gradlab.models.stopping import stopping_point
 from tests.models.trees.examples import mixed, plain
 
@@ -60,11 +60,6 @@ def test_each_shared_fit_equals_its_own(data, tmp_path):
         np.testing.assert_equal(model.to_arrays(), alone.to_arrays())
         np.testing.assert_equal(vars(model.history_), vars(alone.history_))
         np.testing.assert_array_equal(prediction, alone.predict(DATA.X_val))
-
-
-def test_both_models_share_work():
-    assert isinstance(BoostingRegressor(), SharesWork)
-    assert isinstance(TreeRegressor(), SharesWork)
 
 
 @pytest.mark.parametrize("rate", [2.05, 5, 1e300])

@@ -6,7 +6,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gradlab import BoostingRegressor
-from gradlab.models.contract import StoresAsArrays
 from tests.models.trees.examples import mixed
 
 X, Y = mixed(1500)
@@ -18,7 +17,6 @@ def model():
 
 
 def test_a_restored_model_predicts_and_explains_alike(model):
-    assert isinstance(model, StoresAsArrays)
     file = io.BytesIO()
     np.savez(file, **model.to_arrays())
     file.seek(0)

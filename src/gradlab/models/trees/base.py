@@ -1,34 +1,36 @@
 """What one tree and a boosted forest share: input checks, prediction, inspection and storage."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from copy import copy
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils._param_validation import Interval
-from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
-from gradlab.models.contract import DivergenceError, History, OnProgress, TrainingData
+from gradlab.models.base import Estimator
+from gradlab.models.contract import DivergenceError, OnProgress, TrainingData
+from gradlab.models.curves import Stopping
+from gradlab.models.levels import as_pandas, learn_levels
 from gradlab.models.trees.binning import BinnedData, bin_data
 from gradlab.models.trees.edges import MAX_BINS
 from gradlab.models.trees.forest import Forest
 from gradlab.models.trees.inspection import TreeNode, describe_tree, tree_as_text
-from gradlab.models.trees.storage import forest_from_arrays, forest_to_arrays, read_array
-from gradlab.models.trees.table import Table, find_levels
-from gradlab.models.trees.training import Stopping, train
+from gradlab.models.trees.storage import forest_from_arrays, forest_to_arrays
+from gradlab.models.trees.table import Table
+from gradlab.models.trees.training import train
 from gradlab.models.trees.workspace import Growth
 
 MAX_DEPTH = 32
 _MAX_ROWS = 2**27  # past it, a tally has too few bits left for the residuals
+_MAX_STABLE_RATE = 2.0  # above it, a step leaves a leaf further off than it found it
 
 
-class BaseTrees(RegressorMixin, BaseEstimator):
+class BaseTrees(Estimator):
     prepare_params: ClassVar[frozenset[str]] = frozenset({"max_bins"})
-    free_params: ClassVar[frozenset[str]] = frozenset()
+    step_name = "tree"
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "max_depth": [Interval(Integral, 1, MAX_DEPTH, closed="both")],
         "min_samples_split": [Interval(Integral, 2, _MAX_ROWS, closed="both")],
@@ -36,9 +38,13 @@ class BaseTrees(RegressorMixin, BaseEstimator):
         "max_bins": [Interval(Integral, 2, MAX_BINS, closed="both")],
     }
 
+    max_depth: int
     max_bins: int
     forest_: Forest
-    history_: History
+
+    @property
+    def n_trees_(self) -> int:
+        return len(self.forest_)
 
     def _growth(self) -> Growth:
         raise NotImplementedError
@@ -46,59 +52,36 @@ class BaseTrees(RegressorMixin, BaseEstimator):
     def _stopping(self) -> Stopping:
         raise NotImplementedError
 
-    def fit(self, X: Any, y: Any, X_val: Any = None, y_val: Any = None) -> Self:
-        """Fit to X and y. Validation rows give a loss curve and decide early stopping."""
-        self._forget()
-        data = TrainingData(X, y, X_val, y_val)
-        [fitted] = self.fit_together([self], data, self.prepare(data))
-        if isinstance(fitted, DivergenceError):
-            raise fitted
-        return self
-
-    def prepare(self, data: TrainingData) -> BinnedData:
-        """Bin the training and validation rows."""
-        self._validate_params()
-        probe = copy(self)  # takes note of the columns, so that `self` is not changed
-        X = probe._checked(data.X, reset=True)
-        if len(X) > _MAX_ROWS:
-            raise ValueError(f"Trees take at most {_MAX_ROWS:,} rows, not {len(X):,}.")
-        if (data.X_val is None) != (data.y_val is None):
-            raise ValueError("Give both X_val and y_val, or neither.")
-        table, validation = Table(X, find_levels(X)), None
-        if data.X_val is not None:
-            validation = Table(probe._checked(data.X_val, reset=False), table.levels)
-        return bin_data(table, _target(data.y, len(X), "y"), validation, self.max_bins)
+    def _prepare(self, data: TrainingData) -> BinnedData:
+        if len(data.y) > _MAX_ROWS:
+            raise ValueError(f"Trees take at most {_MAX_ROWS:,} rows, not {len(data.y):,}.")
+        table = Table(data.X, learn_levels(data.X))
+        validation = None if data.X_val is None else Table(data.X_val, table.levels)
+        return bin_data(table, data.y, validation, self.max_bins)
 
     @classmethod
-    def fit_together(
+    def _fit(
         cls,
         estimators: Sequence[Self],
         data: TrainingData,
         prepared: BinnedData,
-        on_progress: OnProgress | None = None,
+        on_progress: OnProgress,
     ) -> list[Self | DivergenceError]:
-        """Cut every estimator's trees from one run. They may differ only in `free_params`."""
-        for estimator in estimators:
-            estimator._validate_params()
-            estimator._forget()
-        y = _target(np.asarray(data.y).ravel(), prepared.by_column.shape[1], "y")
-        n_held_out = prepared.validation.shape[1]
-        y_val = _target(data.y_val, n_held_out, "y_val") if n_held_out else np.empty(0)
+        """Cut every estimator's trees from one run."""
         stoppings = [estimator._stopping() for estimator in estimators]
-        results = train(prepared, y, y_val, estimators[0]._growth(), stoppings, on_progress)
-        for estimator, result in zip(estimators, results, strict=True):
-            if not isinstance(result, DivergenceError):
-                validate_data(estimator, data.X, skip_check_array=True)
-                estimator._adopt(result[0])
-                estimator.history_ = result[1]
-        return [
-            result if isinstance(result, DivergenceError) else estimator
-            for estimator, result in zip(estimators, results, strict=True)
-        ]
+        forest, curves = train(prepared, data, estimators[0]._growth(), stoppings, on_progress)
+        results: list[Self | DivergenceError] = []
+        for estimator, stopping in zip(estimators, stoppings, strict=True):
+            history = curves.result(stopping, forest.learning_rate, _MAX_STABLE_RATE)
+            if isinstance(history, DivergenceError):
+                results.append(history)
+            else:
+                estimator.forest_, estimator.history_ = forest.first(history.best_step), history
+                results.append(estimator)
+        return results
 
-    def predict(self, X: Any) -> np.ndarray:
-        table = self._table(X)
-        return self.forest_.predict(table, [self.n_trees_])[0]
+    def _predict(self, X: Any) -> np.ndarray:
+        return self.forest_.predict(Table(X, self.forest_.binner.levels), [self.n_trees_])[0]
 
     @classmethod
     def predict_together(cls, estimators: Sequence[Self], X: Any) -> list[np.ndarray]:
@@ -156,63 +139,36 @@ class BaseTrees(RegressorMixin, BaseEstimator):
         gains = np.bincount(features, nodes["gain"], self.n_features_in_)
         return gains / (gains.sum() or 1.0)
 
-    def to_arrays(self) -> dict[str, np.ndarray]:
-        check_is_fitted(self)
-        arrays = forest_to_arrays(self.forest_)
-        if hasattr(self, "feature_names_in_"):
-            arrays["feature_names"] = self.feature_names_in_.astype(str)
-        return arrays
+    def _step_cost(self, n_cells: int, n_columns: int) -> float:
+        return n_cells * self.max_depth
 
-    def restore(self, arrays: Mapping[str, np.ndarray]) -> Self:
-        forest = forest_from_arrays(arrays)
-        self._forget()
-        if "feature_names" in arrays:
-            names = read_array(arrays, "feature_names", "U", forest.binner.features.max() + 1)
-            self.feature_names_in_ = names.astype(object)
-        self._adopt(forest)
-        return self
+    def _to_arrays(self) -> dict[str, np.ndarray]:
+        return forest_to_arrays(self.forest_)
+
+    def _restore(self, arrays: Mapping[str, np.ndarray]) -> None:
+        self.forest_ = forest_from_arrays(arrays)
+        self.n_features_in_ = int(self.forest_.binner.features.max()) + 1
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "forest_")
-
-    def _adopt(self, forest: Forest) -> None:
-        self.forest_, self.n_trees_ = forest, len(forest)
-        self.n_features_in_ = int(forest.binner.features.max()) + 1
-
-    def _forget(self) -> None:
-        for name in ("forest_", "history_", "n_trees_", "n_features_in_", "feature_names_in_"):
-            self.__dict__.pop(name, None)
-
     def _table(self, X: Any) -> Table:
-        if not hasattr(self, "forest_"):  # the full check takes as long as predicting a row
-            check_is_fitted(self)
-        return Table(self._checked(X, reset=False), self.forest_.binner.levels)
+        return Table(self._input(X), self.forest_.binner.levels)
 
-    def _checked(self, X: Any, reset: bool) -> np.ndarray | pd.DataFrame:
+    def _checked_X(self, X: Any, reset: bool) -> np.ndarray | pd.DataFrame:
         """X, unconverted if it can be read as it is, with its columns noted or compared."""
         if not reset and self._plainly_fits(X):
             return X
+        X = as_pandas(X)
         as_is = isinstance(X, pd.DataFrame) and X.size > 0
         return validate_data(self, X, reset=reset, skip_check_array=as_is, ensure_all_finite=False)
 
     def _plainly_fits(self, X: Any) -> bool:
+        """scikit-learn's check takes several times as long as predicting a row."""
         names = getattr(self, "feature_names_in_", None)
         if names is not None:
             return isinstance(X, pd.DataFrame) and len(X) > 0 and X.columns.tolist() == list(names)
         is_array = type(X) is np.ndarray and X.dtype.kind == "f"
         return is_array and X.shape[1:] == (self.n_features_in_,) and len(X) > 0
-
-
-def _target(y: Any, n_rows: int, name: str) -> np.ndarray:
-    if y is None:
-        raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    y = check_array(y, dtype=np.float64, ensure_2d=False, input_name=name)
-    y = y if y.ndim == 1 else column_or_1d(y, warn=True)
-    if len(y) != n_rows:
-        raise ValueError(f"{name} has {len(y):,} values for {n_rows:,} rows.")
-    return y

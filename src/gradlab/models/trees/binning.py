@@ -22,14 +22,14 @@ from gradlab.models.compiling import (
 )
 from gradlab.models.trees.categories import CategoryColumn, encode_category
 from gradlab.models.trees.edges import MAX_BINS, find_edges, sample_rows
-from gradlab.models.trees.machine import count_reached, float_bits
+from gradlab.models.trees.intrinsics import count_reached
 from gradlab.models.trees.table import Table
-from gradlab.models.trees.team import for_each, team_size
+from gradlab.models.trees.workers import for_each, worker_count
 
 _CELLS_PER_THREAD = 50_000  # fewer are binned sooner than a thread starts
 
-# Where the parts of a line of `Binner.search` start.
-_GROUP_ENDS, _FEW_CUTS, _FEW_BINS, _LINE = 256, 272, 288, 312
+# Where the parts of a row of `Binner.search` start.
+_GROUP_ENDS, _FEW_CUTS, _FEW_BINS, _WIDTH = 256, 272, 288, 312
 _TILE_ROWS = 64  # a tile of a row-major array stays in the cache while its columns are read
 
 
@@ -62,7 +62,7 @@ class Binner:
 
         A number's bin is how many of them it reaches. A NaN reaches none, and NaN is the padding.
         """
-        search = aligned_zeros(len(self.edges), _LINE)
+        search = aligned_zeros(len(self.edges), _WIDTH)
         with np.errstate(over="ignore", under="ignore"):
             least = np.where(self.edges < np.inf, np.nextafter(self.edges, np.inf), np.nan)
         search[:, 0], search[:, 1:_GROUP_ENDS] = -np.inf, least
@@ -79,10 +79,10 @@ class Binner:
         search[:] = self.search
         is_cut = np.zeros((len(self.features), _GROUP_ENDS), bool)
         is_cut[columns, last_left_bins] = is_cut[:, 0] = True
-        for line, cuts in zip(search, map(np.flatnonzero, is_cut), strict=False):
+        for row, cuts in zip(search, map(np.flatnonzero, is_cut), strict=False):
             if len(cuts) <= 16:
-                line[_FEW_CUTS:_FEW_BINS] = np.append(line[cuts], [np.nan] * (16 - len(cuts)))
-                line.view(np.int64)[_FEW_BINS + 1 :][: len(cuts)] = cuts + 1
+                row[_FEW_CUTS:_FEW_BINS] = np.append(row[cuts], [np.nan] * (16 - len(cuts)))
+                row.view(np.int64)[_FEW_BINS + 1 :][: len(cuts)] = cuts + 1
         return search
 
     def codes(self, table: Table) -> dict[int, np.ndarray]:
@@ -91,7 +91,7 @@ class Binner:
     def bin_categories(
         self, codes: Mapping[int, np.ndarray], rows: slice, bins: np.ndarray
     ) -> None:
-        """Fill the category columns of `bins`, which holds those rows, a column to a line."""
+        """Fill the category columns of `bins`, which holds those rows, transposed."""
         for index, column in enumerate(self.category_columns, len(self.edges)):
             bins[index] = column.bins.take(codes[column.feature][rows])
 
@@ -103,7 +103,7 @@ class Binner:
             _bin_numbers(table.numbers(rows), self.search, numeric, bins, rows.start)
             self.bin_categories(codes, rows, bins[:, rows])
 
-        n_threads = team_size(bins.size, _CELLS_PER_THREAD)
+        n_threads = worker_count(bins.size, _CELLS_PER_THREAD)
         for_each(fill, table.batches(n_threads), n_threads)
         return bins
 
@@ -134,7 +134,7 @@ def bin_data(train: Table, y: np.ndarray, validation: Table | None, max_bins: in
         _bin_numbers(train.numbers(rows), binner.search, numeric, by_column, rows.start)
         by_row[rows] = by_column[: by_row.shape[1], rows].T
 
-    n_threads = team_size(by_column.size, _CELLS_PER_THREAD)
+    n_threads = worker_count(by_column.size, _CELLS_PER_THREAD)
     for_each(fill, train.batches(n_threads), n_threads)
     if validation is None:
         return BinnedData(binner, by_column, by_row, np.empty((n_columns, 0), np.uint8))
@@ -146,11 +146,11 @@ def _find_all_edges(table: Table, max_bins: int) -> np.ndarray:
     rows = sample_rows(len(table))
 
     def fill(features: slice) -> None:
-        for values, line in zip(table.sample(rows, features).T, edges[features], strict=True):
+        for values, row in zip(table.sample(rows, features).T, edges[features], strict=True):
             found = find_edges(values, max_bins)
-            line[: len(found)] = found
+            row[: len(found)] = found
 
-    n_threads = team_size(len(rows) * len(edges), _CELLS_PER_THREAD)
+    n_threads = worker_count(len(rows) * len(edges), _CELLS_PER_THREAD)
     width = min(max(len(edges) // (4 * n_threads), 1), 8)
     for_each(fill, [slice(at, at + width) for at in range(0, len(edges), width)], n_threads)
     return edges
@@ -181,7 +181,7 @@ def _find_bins(values: np.ndarray, search: np.ndarray, bins: np.ndarray) -> None
     if search[_FEW_CUTS] < 0:  # the shortcut of `search_for`, whose first cut is −∞
         for row in range(len(values)):
             reached = count_reached(search, _FEW_CUTS, values[row])
-            bins[row] = float_bits(search[unsigned(_FEW_BINS + reached)])
+            bins[row] = np.float64(search[unsigned(_FEW_BINS + reached)]).view(np.int64)
         return
     for row in range(len(values)):
         bins[row] = 16 * count_reached(search, _GROUP_ENDS, values[row])

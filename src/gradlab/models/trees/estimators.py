@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval
 
+from gradlab.models.curves import Stopping
 from gradlab.models.trees.base import BaseTrees
-from gradlab.models.trees.training import Stopping
 from gradlab.models.trees.workspace import Growth
 
 
@@ -124,4 +124,4 @@ class TreeRegressor(BaseTrees):
         return Growth(int(self.max_depth), int(self.min_samples_split), int(self.min_samples_leaf))
 
     def _stopping(self) -> Stopping:
-        return Stopping(n_trees=1)
+        return Stopping(max_steps=1)

@@ -10,12 +10,12 @@ from numba import from_dtype, types
 
 from gradlab.models.compiling import kernel, readable
 from gradlab.models.trees.binning import BINS, INTEGERS, NUMBERS, SEARCH, Binner, bin_numbers
-from gradlab.models.trees.nodes import BLOCK_ROWS, NODE, add_trees, new_places
+from gradlab.models.trees.nodes import BLOCK_ROWS, NODE, add_trees, new_positions
 from gradlab.models.trees.table import Table
-from gradlab.models.trees.team import for_each, team_size
+from gradlab.models.trees.workers import for_each, worker_count
 
 _STEPS_PER_THREAD = 40_000  # of a row through a tree
-_NODES, _PLACES = readable(from_dtype(NODE), 1), types.uint32[:, ::1]
+_NODES, _POSITIONS = readable(from_dtype(NODE), 1), types.uint32[:, ::1]
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Forest:
         return self.binner.search_for(self.nodes["column"], self.nodes["last_left_bin"])
 
     def predict(self, table: Table, tree_counts: Sequence[int]) -> np.ndarray:
-        """A line of predictions for each of these rising numbers of trees, from one walk."""
+        """A row of predictions for each of these rising numbers of trees, from one walk."""
         binner, used, n_rows = self.binner, self._numeric_columns_used, len(table)
         predictions = np.empty((len(tree_counts), n_rows))
         codes, counts = binner.codes(table), np.array(tree_counts, np.int64)
@@ -71,10 +71,10 @@ class Forest:
                 counts,
                 predictions,
                 rows.start,
-                new_places(),
+                new_positions(),
             )
 
-        n_threads = team_size(n_rows * (tree_counts[-1] + len(used)), _STEPS_PER_THREAD)
+        n_threads = worker_count(n_rows * (tree_counts[-1] + len(used)), _STEPS_PER_THREAD)
         if n_threads == 1 and n_rows <= BLOCK_ROWS:
             fill(slice(0, n_rows))
         else:
@@ -83,25 +83,19 @@ class Forest:
 
     def outputs(self, table: Table) -> Iterator[np.ndarray]:
         """Each tree's output for every row."""
-        bins, places = self.binner.bin_table(table), new_places()
+        bins = self.binner.bin_table(table)
+        nothing_to_bin = np.empty((0, 0)), self._search, np.empty(0, np.int64), bins
         for index in range(len(self)):
-            output = np.zeros(len(table))
-            _add_outputs(self.nodes, self.bounds[index : index + 2], bins, output, places)
-            yield output
-
-
-@kernel(_NODES, INTEGERS, BINS, types.float64[::1], _PLACES)
-def _add_outputs(
-    nodes: np.ndarray, bounds: np.ndarray, bins: np.ndarray, totals: np.ndarray, places: np.ndarray
-) -> None:
-    for block in range(0, len(totals), BLOCK_ROWS):
-        add_trees(nodes, bounds, 1.0, bins, block, totals[block : block + BLOCK_ROWS], places)
+            output = np.empty((1, len(table)))
+            tree = self.nodes, self.bounds[index:], 0.0, 1.0, np.ones(1, np.int64)
+            _predict(*nothing_to_bin, *tree, output, 0, new_positions())
+            yield output[0]
 
 
 @kernel(
     *(NUMBERS, SEARCH, INTEGERS, BINS),
     *(_NODES, INTEGERS, types.float64, types.float64),
-    *(INTEGERS, types.float64[:, ::1], types.int64, _PLACES),
+    *(INTEGERS, types.float64[:, ::1], types.int64, _POSITIONS),
 )
 def _predict(
     numbers: np.ndarray,
@@ -115,7 +109,7 @@ def _predict(
     tree_counts: np.ndarray,
     predictions: np.ndarray,
     first_row: int,
-    places: np.ndarray,
+    positions: np.ndarray,
 ) -> None:
     """Bin the numbers, then walk the trees: in one call, since a call costs as much as a row."""
     bin_numbers(numbers, search, columns, bins, np.int64(0))
@@ -127,5 +121,5 @@ def _predict(
                 totals[row] = before[row] if stage else start
             first = tree_counts[stage - 1] if stage else 0
             add_trees(
-                nodes, bounds[first : tree_counts[stage] + 1], rate, bins, block, totals, places
+                nodes, bounds[first : tree_counts[stage] + 1], rate, bins, block, totals, positions
             )

@@ -9,12 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from gradlab.models.compiling import inlined, part, prefetch, unsigned
+from gradlab.models.compiling import CACHE_LINE, inlined, part, prefetch, unsigned
 
 # Tallies per column: 256 bins and a gap, so that the columns' first bins share no cache set.
 STRIDE = 264
 
-_CACHE_LINE = 64
 _ROWS_AHEAD = 64  # are on their way from memory while others are added
 # Short steps keep fetching and adding overlapped, but each one passes over the whole histogram.
 _SHORT_STEP, _LONG_STEP, _MANY_COLUMNS = 16, 64, 64
@@ -30,34 +29,42 @@ def sum_of(tally: int, count_bits: int) -> float:
     return float(tally >> count_bits)
 
 
+@inlined
+def scale_for(absolute_sum: float, count_bits: int) -> float:
+    """Fixed-point units per unit of the target, such that no sum passes 2^62 once it is shifted."""
+    return 2.0 ** (62 - count_bits) / max(absolute_sum, 1e-280)
+
+
 @part
-def count_rows(
+def add_rows(
     by_row: np.ndarray,
     by_column: np.ndarray,
     residuals: np.ndarray,
     rules: Any,
+    slot: Any,
     rows: np.ndarray,
     tallies: np.ndarray,
     histogram: np.ndarray,
 ) -> int:
     """Add rows to a histogram, with `tallies` as scratch space; return their sum of squares."""
-    scale, count_bits = rules.scale, rules.count_bits
+    centre, scale, count_bits = slot.centre, slot.scale, rules.count_bits
     step = _LONG_STEP if len(by_column) > _MANY_COLUMNS else _SHORT_STEP
     n_groups = max(by_row.shape[1] // 8, 1)
     share = (step + n_groups - 1) // n_groups
     _fetch(by_row, by_column, residuals, rows[:_ROWS_AHEAD])
     for start in range(0, len(rows), step):
-        some, theirs = rows[start : start + step], tallies[start:]
+        step_rows, step_tallies = rows[start : start + step], tallies[start:]
         coming = rows[start + _ROWS_AHEAD : start + _ROWS_AHEAD + step]
-        for at in range(len(some)):
-            theirs[at] = (np.int64(np.rint(residuals[some[at]] * scale)) << count_bits) + 1
+        for at in range(len(step_rows)):
+            units = np.int64(np.rint((residuals[step_rows[at]] - centre) * scale))
+            step_tallies[at] = (units << count_bits) + 1
         done = 0
         for group in range(n_groups):
             # A few at a time: a flood of requests stalls the adding that should hide them.
             _fetch(by_row, by_column, residuals, coming[group * share : (group + 1) * share])
             if by_row.shape[1] >= 8:
-                done = _add_group(by_row, done, 8, some, theirs, histogram)
-        _add_last_columns(by_row, by_column, done, some, theirs, histogram)
+                done = _add_group(by_row, done, 8, step_rows, step_tallies, histogram)
+        _add_last_columns(by_row, by_column, done, step_rows, step_tallies, histogram)
     squares, per_unit = 0, 1 / rules.square_unit
     for at in range(len(rows) if rules.has_categories else 0):  # only their splits need it
         squares += int(sum_of(tallies[at], count_bits) ** 2 * per_unit)
@@ -75,10 +82,10 @@ def _fetch(
         prefetch(residuals, row)
         prefetch(by_row, row * width)
         prefetch(by_row, row * width + width - 1)
-        offset = _CACHE_LINE
+        offset = CACHE_LINE
         while offset < width:
             prefetch(by_row, row * width + offset)
-            offset += _CACHE_LINE
+            offset += CACHE_LINE
         if width < len(by_column):
             prefetch(by_column, width * n_rows + row)
 
@@ -98,9 +105,9 @@ def _add_last_columns(
     if width - done >= 2:
         done = _add_group(by_row, done, 2, rows, tallies, histogram)
     if done < len(by_column):
-        column, line = by_column[done], histogram[done * STRIDE :]
+        column, totals = by_column[done], histogram[done * STRIDE :]
         for at in range(len(rows)):
-            line[column[rows[at]]] += tallies[at]
+            totals[column[rows[at]]] += tallies[at]
 
 
 @inlined
@@ -113,7 +120,7 @@ def _add_group(
     histogram: np.ndarray,
 ) -> int:
     """Callers fix the width, so the loops unroll with no compilation per number of columns."""
-    lines = histogram[first * STRIDE :]
+    totals = histogram[first * STRIDE :]
     for at in range(len(rows)):
         bins, tally = by_row[rows[at]], tallies[at]
         word = unsigned(0)  # one load for the whole group
@@ -121,7 +128,7 @@ def _add_group(
             word |= unsigned(bins[unsigned(first) + unsigned(column)]) << unsigned(8 * column)
         for column in range(width):
             bin_ = (word >> unsigned(8 * column)) & unsigned(255)
-            lines[unsigned(column * STRIDE) + bin_] += tally
+            totals[unsigned(column * STRIDE) + bin_] += tally
     return first + width
 
 

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from gradlab.models.compiling import inlined, part, unsigned
-from gradlab.models.trees.machine import count_ones
 
 NODE = np.dtype(
     [
@@ -28,13 +27,13 @@ NODE = np.dtype(
     align=True,
 )
 
-BLOCK_ROWS = 2048  # routed together; their places and bins stay in the cache
-_FEW_ROWS, _TREES_ABREAST = 32, 64
-_SWEEP_ROWS = 128  # fewer rows do not fill the vector registers
+BLOCK_ROWS = 2048  # routed together; their positions and bins stay in the cache
+_FEW_ROWS, _TREES_AT_ONCE = 32, 64
+_VECTOR_ROWS = 128  # fewer rows do not fill the vector registers
 _MOST_PASSES = 256  # for a level of set splits; beyond it, following each row is quicker
 
 
-def new_places() -> np.ndarray:
+def new_positions() -> np.ndarray:
     """Scratch space for where a block's rows are in a tree."""
     return np.empty((2, BLOCK_ROWS), np.uint32)
 
@@ -58,20 +57,20 @@ def add_trees(
     bins: np.ndarray,
     start: int,
     totals: np.ndarray,
-    places: np.ndarray,
+    positions: np.ndarray,
 ) -> None:
     """`add_tree` for each of the trees nodes[bounds[t]:bounds[t + 1]], in order."""
     if len(totals) >= _FEW_ROWS:
         for index in range(len(bounds) - 1):
-            add_tree(nodes[bounds[index] : bounds[index + 1]], rate, bins, start, totals, places)
+            add_tree(nodes[bounds[index] : bounds[index + 1]], rate, bins, start, totals, positions)
         return
     # With few rows the time goes on waiting for nodes, so go down many trees side by side.
-    for first in range(0, len(bounds) - 1, _TREES_ABREAST):
-        roots = bounds[first : min(first + _TREES_ABREAST, len(bounds) - 1)]
+    for first in range(0, len(bounds) - 1, _TREES_AT_ONCE):
+        roots = bounds[first : min(first + _TREES_AT_ONCE, len(bounds) - 1)]
         depth = 0
         for index in range(len(roots)):
             depth = max(depth, nodes[bounds[first + index + 1] - 1].depth)
-        at = places[0, : len(roots)]
+        at = positions[0, : len(roots)]
         for row in range(len(totals)):
             for index in range(len(roots)):
                 at[index] = 0
@@ -91,30 +90,30 @@ def add_tree(
     bins: np.ndarray,
     start: int,
     totals: np.ndarray,
-    places: np.ndarray,
+    positions: np.ndarray,
 ) -> None:
     """Add `rate` times the tree's output to `totals`, for the rows of `bins` from `start` on."""
     n_rows = len(totals)
-    near, far = places[0].view(np.uint8)[:n_rows], places[1, :n_rows]
+    narrow, wide = positions[0].view(np.uint8)[:n_rows], positions[1, :n_rows]
     for row in range(n_rows):
-        near[row] = 0
-    swept = _sweep(tree, bins, start, near) if n_rows >= _SWEEP_ROWS else 0
-    if swept == len(tree):
+        narrow[row] = 0
+    n_routed = _route_top_nodes(tree, bins, start, narrow) if n_rows >= _VECTOR_ROWS else 0
+    if n_routed == len(tree):
         for row in range(n_rows):
-            totals[row] += rate * tree[near[row]].output
+            totals[row] += rate * tree[narrow[row]].output
         return
     for row in range(n_rows):
-        far[row] = near[row]
-    for _ in range(tree[swept].depth, tree[-1].depth):
+        wide[row] = narrow[row]
+    for _ in range(tree[n_routed].depth, tree[-1].depth):
         for row in range(n_rows):
-            far[row] = _child(tree[far[row]], bins, start + row)
+            wide[row] = _child(tree[wide[row]], bins, start + row)
     for row in range(n_rows):
-        totals[row] += rate * tree[far[row]].output
+        totals[row] += rate * tree[wide[row]].output
 
 
 @inlined
-def _sweep(tree: np.ndarray, bins: np.ndarray, start: int, places: np.ndarray) -> int:
-    """Put each node's test to all rows, as far as places fit in a byte; return the nodes done.
+def _route_top_nodes(tree: np.ndarray, bins: np.ndarray, start: int, positions: np.ndarray) -> int:
+    """Put each node's test to all rows, as far as positions fit in a byte; return the nodes done.
 
     A vector instruction tests dozens of rows, which beats following each row down the top levels.
     """
@@ -127,24 +126,33 @@ def _sweep(tree: np.ndarray, bins: np.ndarray, start: int, places: np.ndarray) -
         here, left, right = np.uint8(index), np.uint8(node.left), np.uint8(node.left + 1)
         column = bins[node.column, start:]
         if node.unordered:
-            if not _sweep_set(node, here, column, places):
+            if not _route_by_set(node, here, column, positions):
                 return index
             continue
         # Subtracting 1 wraps the blanks' bin round to the far right.
         shift, limit = node.blanks_right, np.uint8(node.last_left_bin - node.blanks_right)
-        for row in range(len(places)):
+        for row in range(len(positions)):
             child = right if np.uint8(column[row] - shift) > limit else left
-            place = places[row]
-            places[row] = child if place == here else place
+            at = positions[row]
+            positions[row] = child if at == here else at
     return len(tree)
 
 
 @inlined
-def _sweep_set(node: Any, here: np.uint8, column: np.ndarray, places: np.ndarray) -> bool:
+def _count_ones(word: np.uint64) -> int:
+    count = 0
+    while word:  # the compiler makes one instruction of this
+        word &= word - unsigned(1)
+        count += 1
+    return count
+
+
+@inlined
+def _route_by_set(node: Any, here: np.uint8, column: np.ndarray, positions: np.ndarray) -> bool:
     """Make a pass for each bin on the side that has fewer, unless that takes too long."""
     n_right = 0
     for word in range(4):
-        n_right += count_ones(node.right_bins[word])
+        n_right += _count_ones(node.right_bins[word])
     if min(n_right, 256 - n_right) << node.depth > _MOST_PASSES:
         return False
     few_right = n_right < 128
@@ -153,12 +161,12 @@ def _sweep_set(node: Any, here: np.uint8, column: np.ndarray, places: np.ndarray
         listed = node.right_bins[word] if few_right else ~node.right_bins[word]
         while listed:
             below = listed - unsigned(1)
-            bin_ = np.uint8(64 * word + count_ones(below & ~listed))
+            bin_ = np.uint8(64 * word + _count_ones(below & ~listed))
             listed &= below
-            for row in range(len(places)):
-                place = places[row]
-                places[row] = few if (place == here) & (column[row] == bin_) else place
-    for row in range(len(places)):
-        place = places[row]
-        places[row] = many if place == here else place
+            for row in range(len(positions)):
+                at = positions[row]
+                positions[row] = few if (at == here) & (column[row] == bin_) else at
+    for row in range(len(positions)):
+        at = positions[row]
+        positions[row] = many if at == here else at
     return True

@@ -10,25 +10,35 @@ import numpy as np
 
 from gradlab.models.compiling import inlined, part, unsigned
 from gradlab.models.trees.histograms import rows_of, sum_of
-from gradlab.models.trees.machine import float_bits
 
 NO_SPLIT = 0
-PLACE_BITS = 9
+CUT_BITS = 9
 _BLANKS_RIGHT = 256
 
-_PRIOR_ROWS = 20  # a level with few rows is lined up near the middle
+_PRIOR_ROWS = 20  # a level with few rows is sorted to the middle
 # The best cut through pure noise gains 2/π of a variance for each level; a little more is asked.
 _CHANCE_GAIN = 0.7
 
 
 @inlined
+def _float_bits(number: float) -> int:
+    """Positive numbers keep their order."""
+    return np.float64(number).view(np.int64)
+
+
+@inlined
 def _score_of(fit: float, cut: int) -> int:
-    return (float_bits(fit) >> PLACE_BITS << PLACE_BITS) | (255 - cut)  # the first of equals wins
+    return (_float_bits(fit) >> CUT_BITS << CUT_BITS) | (255 - cut)  # the first of equals wins
 
 
 @inlined
 def _cut_of(score: int) -> int:
     return 255 - (score & 255)
+
+
+@inlined
+def fit_in(score: int) -> float:
+    return np.int64(score >> CUT_BITS << CUT_BITS).view(np.float64)
 
 
 @inlined
@@ -66,7 +76,7 @@ def score_ordered(running: np.ndarray, rules: Any) -> int:
     score = _best_cut(running, np.int64(0), rules)
     if running[0] != 0:
         other = _best_cut(running, running[0], rules)
-        if other >> PLACE_BITS > score >> PLACE_BITS:
+        if other >> CUT_BITS > score >> CUT_BITS:
             return other | _BLANKS_RIGHT
     return score
 
@@ -77,12 +87,12 @@ def _tally_of(running: np.ndarray, bin_: int) -> int:
 
 
 @part
-def _line_up(running: np.ndarray, count_bits: int, scratch: np.ndarray) -> int:
+def _sort_levels(running: np.ndarray, count_bits: int, scratch: np.ndarray) -> int:
     """Order the levels that have rows by their shrunken mean residual; return how many there are.
 
     Their bins are left in `scratch[0]`, and the running totals in that order in `scratch[1]`.
     """
-    line, lined_up, keys = scratch[0], scratch[1], scratch[2].view(np.int32)
+    order, sorted_running, keys = scratch[0], scratch[1], scratch[2].view(np.int32)
     mean = sum_of(running[-1], count_bits) / rows_of(running[-1], count_bits)
     n_levels = 0
     for bin_ in range(len(running)):
@@ -90,7 +100,7 @@ def _line_up(running: np.ndarray, count_bits: int, scratch: np.ndarray) -> int:
         rows = rows_of(tally, count_bits)
         effect = (sum_of(tally, count_bits) - rows * mean) / (rows + _PRIOR_ROWS)
         # The effect's leading bits and the bin, in 32 bits: no two keys are equal.
-        size = float_bits(abs(effect)) >> 41
+        size = _float_bits(abs(effect)) >> 41
         keys[unsigned(n_levels)] = (size if effect > 0 else -size) * 256 + bin_
         n_levels += rows > 0
     # Counting smaller keys vectorises, and for so few is quicker than a sort's branches.
@@ -101,18 +111,18 @@ def _line_up(running: np.ndarray, count_bits: int, scratch: np.ndarray) -> int:
         key, rank = keys[level], np.int32(0)
         for other in range(n_padded):
             rank = np.int32(rank + (keys[other] < key))
-        line[rank] = key & 255
+        order[rank] = key & 255
     so_far = 0
-    for place in range(n_levels):
-        so_far += _tally_of(running, line[place])
-        lined_up[place] = so_far
+    for rank in range(n_levels):
+        so_far += _tally_of(running, order[rank])
+        sorted_running[rank] = so_far
     return n_levels
 
 
 @part
 def score_unordered(running: np.ndarray, squares: int, rules: Any, scratch: np.ndarray) -> int:
-    """Score the best cut of the lined-up levels, less the gain that noise alone would show."""
-    n_levels = _line_up(running, rules.count_bits, scratch)
+    """Score the best cut of the sorted levels, less the gain that noise alone would show."""
+    n_levels = _sort_levels(running, rules.count_bits, scratch)
     score = _best_cut(scratch[1, :n_levels], np.int64(0), rules)
     if score == NO_SPLIT or n_levels == 2:
         return score
@@ -130,7 +140,7 @@ def cut_ordered(node: Any, running: np.ndarray, score: int, rules: Any) -> int:
     cut = _cut_of(score)
     blanks_right = score & _BLANKS_RIGHT != 0
     left = running[cut] - (running[0] if blanks_right else 0)
-    if running[0] == 0:  # nothing to learn from: follow the crowd
+    if running[0] == 0:  # nothing to learn from: follow the larger child
         blanks_right = 2 * rows_of(left, rules.count_bits) < node.rows
     node.unordered, node.last_left_bin, node.blanks_right = False, cut, blanks_right
     for word in range(4):
@@ -145,13 +155,14 @@ def cut_unordered(
     node: Any, running: np.ndarray, score: int, rules: Any, scratch: np.ndarray
 ) -> int:
     """Write the split into the node, and return the tally that goes left."""
-    n_levels, cut = _line_up(running, rules.count_bits, scratch), _cut_of(score)
-    line, left = scratch[0], scratch[1, cut]
-    # Levels with no row here follow the crowd.
-    crowd_right = 2 * rows_of(left, rules.count_bits) < node.rows
+    n_levels, cut = _sort_levels(running, rules.count_bits, scratch), _cut_of(score)
+    order, left = scratch[0], scratch[1, cut]
+    # Levels with no row here follow the larger child.
+    larger_right = 2 * rows_of(left, rules.count_bits) < node.rows
     node.unordered = True
     for word in range(4):
-        node.right_bins[word] = -1 if crowd_right else 0
-    for bin_ in line[: cut + 1] if crowd_right else line[cut + 1 : n_levels]:
+        node.right_bins[word] = -1 if larger_right else 0
+    smaller_side = order[: cut + 1] if larger_right else order[cut + 1 : n_levels]
+    for bin_ in smaller_side:
         node.right_bins[bin_ >> 6] ^= unsigned(1 << (bin_ & 63))
     return left

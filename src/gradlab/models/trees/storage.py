@@ -44,8 +44,8 @@ def forest_to_arrays(forest: Forest) -> dict[str, np.ndarray]:
 
 def forest_from_arrays(arrays: Mapping[str, np.ndarray]) -> Forest:
     binner = _read_binner(arrays)
-    sizes = read_array(arrays, "tree_sizes", "i", None).astype(np.int64)
-    columns = read_array(arrays, "node_column", "i", None)
+    sizes = _read_array(arrays, "tree_sizes", "i", None).astype(np.int64)
+    columns = _read_array(arrays, "node_column", "i", None)
     in_range = ((sizes > 0) & (sizes <= len(columns))).all()
     _require(in_range and sizes.sum() == len(columns), "tree_sizes")
     _require(((columns >= _LEAF) & (columns < len(binner.features))).all(), "node_column")
@@ -55,18 +55,18 @@ def forest_from_arrays(arrays: Mapping[str, np.ndarray]) -> Forest:
     nodes = np.zeros(len(columns), NODE)
     _link(nodes, splits, bounds)
     nodes["column"][splits] = columns[splits]
-    nodes["output"] = read_array(arrays, "node_output", "f", len(nodes))
-    nodes["rows"] = read_array(arrays, "node_rows", "u", len(nodes))
-    nodes["gain"][splits] = read_array(arrays, "split_gain", "f", splits.sum())
+    nodes["output"] = _read_array(arrays, "node_output", "f", len(nodes))
+    nodes["rows"] = _read_array(arrays, "node_rows", "u", len(nodes))
+    nodes["gain"][splits] = _read_array(arrays, "split_gain", "f", splits.sum())
     _read_questions(arrays, nodes, splits, binner)
-    start, rate = (float(read_array(arrays, name, "f")) for name in ("start", "learning_rate"))
+    start, rate = (float(_read_array(arrays, name, "f")) for name in ("start", "learning_rate"))
     _require(np.isfinite([start, rate]).all(), "start")
     _require(np.isfinite(nodes["output"]).all(), "node_output")
     _require(np.isfinite(nodes["gain"]).all(), "split_gain")
     return Forest(binner, start, rate, nodes, bounds)
 
 
-def read_array(
+def _read_array(
     arrays: Mapping[str, np.ndarray], name: str, kinds: str, *shape: int | None
 ) -> np.ndarray:
     """The array, if it has one of these dtype kinds and this shape (None: any length)."""
@@ -88,22 +88,22 @@ def _positions(bounds: np.ndarray) -> np.ndarray:
 
 
 def _read_binner(arrays: Mapping[str, np.ndarray]) -> Binner:
-    edges = read_array(arrays, "edges", "f", None, MAX_BINS).astype(np.float64, order="C")
+    edges = _read_array(arrays, "edges", "f", None, MAX_BINS).astype(np.float64, order="C")
     _require((edges[:, 1:] >= edges[:, :-1]).all() and (edges[:, -1] == np.inf).all(), "edges")
-    features = read_array(arrays, "category_features", "i", None).tolist()
-    unordered = read_array(arrays, "category_unordered", "b", len(features)).tolist()
+    features = _read_array(arrays, "category_features", "i", None).tolist()
+    unordered = _read_array(arrays, "category_unordered", "b", len(features)).tolist()
     n_features = len(edges) + len(set(features))
     _require(n_features > 0 and all(0 <= f < n_features for f in features), "category_features")
     levels, columns = {}, []
     for index, feature in enumerate(features):
         levels[feature] = _read_levels(arrays, f"levels_{feature}")
-        bins = read_array(arrays, f"category_bins_{index}", "u", len(levels[feature]) + 2)
+        bins = _read_array(arrays, f"category_bins_{index}", "u", len(levels[feature]) + 2)
         columns.append(CategoryColumn(feature, bins.astype(np.uint8), unordered[index]))
     return Binner(edges, levels, tuple(columns))
 
 
 def _read_levels(arrays: Mapping[str, np.ndarray], name: str) -> np.ndarray:
-    levels = read_array(arrays, name, "ifu", None)
+    levels = _read_array(arrays, name, "ifu", None)
     if levels.dtype.kind == "u":
         words = json.loads(levels.tobytes())
         _require(isinstance(words, list) and all(isinstance(word, str) for word in words), name)
@@ -132,8 +132,8 @@ def _link(nodes: np.ndarray, splits: np.ndarray, bounds: np.ndarray) -> None:
 def _read_questions(
     arrays: Mapping[str, np.ndarray], nodes: np.ndarray, splits: np.ndarray, binner: Binner
 ) -> None:
-    cuts = read_array(arrays, "split_last_left_bin", "u", splits.sum())
-    blanks_right = read_array(arrays, "split_blanks_right", "b", splits.sum())
+    cuts = _read_array(arrays, "split_last_left_bin", "u", splits.sum())
+    blanks_right = _read_array(arrays, "split_blanks_right", "b", splits.sum())
     _require(((cuts >= blanks_right) & (cuts <= MAX_BINS)).all(), "split_last_left_bin")
     nodes["last_left_bin"][splits], nodes["blanks_right"][splits] = cuts, blanks_right
     above = np.arange(256) > np.arange(256)[:, None]
@@ -141,4 +141,4 @@ def _read_questions(
     right_bins[:, 0] |= blanks_right
     nodes["right_bins"][splits] = right_bins
     nodes["unordered"] = sets = splits & binner.unordered[nodes["column"]]
-    nodes["right_bins"][sets] = read_array(arrays, "set_right_bins", "u", sets.sum(), 4)
+    nodes["right_bins"][sets] = _read_array(arrays, "set_right_bins", "u", sets.sum(), 4)

@@ -5,10 +5,8 @@ from typing import cast
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import infer_dtype, is_complex_dtype, is_numeric_dtype
 
-# Codes beside a level's position. As indices they reach the last two entries of a look-up table.
-BLANK, UNSEEN = -1, -2
+from gradlab.models.levels import codes_of, holds_categories
 
 _BATCH_CELLS = 1 << 19
 
@@ -47,60 +45,12 @@ class Table:
 
     def codes(self, feature: int) -> np.ndarray:
         """Each row's position among the column's levels, or BLANK, or UNSEEN."""
-        column, levels = cast(pd.DataFrame, self.source).iloc[:, feature], self.levels[feature]
-        codes, values = _factorize(column)
-        if len(values) and len(levels) and _is_text(values) != _is_text(levels):
-            if (codes != BLANK).any():
-                kind = "text" if _is_text(levels) else "numbers"
-                raise ValueError(f"Column {column.name!r} must hold {kind}, as in training.")
-            return codes
-        if np.array_equal(values, levels):
-            return codes
-        positions = pd.Index(levels, levels.dtype).get_indexer(pd.Index(values, values.dtype))
-        positions[positions < 0] = UNSEEN
-        return np.append(positions, BLANK).astype(np.int32)[codes]
-
-
-def find_levels(X: np.ndarray | pd.DataFrame) -> dict[int, np.ndarray]:
-    """The sorted values that occur in each text or `category` column, by the column's position."""
-    if isinstance(X, np.ndarray):
-        return {}
-    levels = {}
-    for feature, dtype in enumerate(X.dtypes):
-        if is_complex_dtype(dtype) or dtype.kind in "mM":
-            raise ValueError(
-                f"Column {X.columns[feature]!r} has the type {dtype}; "
-                "turn it into real numbers or categories."
-            )
-        if not is_numeric_dtype(dtype) and _holds_categories(X.iloc[:, feature]):
-            codes, values = _factorize(X.iloc[:, feature])
-            occurs = np.zeros(len(values) + 1, bool)
-            occurs[codes] = True
-            levels[feature] = np.array(sorted(set(values[occurs[:BLANK]].tolist())), values.dtype)
-    return levels
+        return codes_of(cast(pd.DataFrame, self.source).iloc[:, feature], self.levels[feature])
 
 
 def _as_floats(frame: pd.DataFrame) -> np.ndarray:
     try:
         return frame.to_numpy(np.float64, na_value=np.nan)
     except (TypeError, ValueError) as error:
-        names = [name for name, column in frame.items() if _holds_categories(column)]
+        names = [name for name, column in frame.items() if holds_categories(column)]
         raise ValueError(f"Columns {names} must hold numbers, as in training.") from error
-
-
-def _holds_categories(column: pd.Series) -> bool:
-    numbers = ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty")
-    return infer_dtype(column, skipna=True) not in numbers
-
-
-def _factorize(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
-    """Codes, and the values they stand for: int64, float64, or else text in an object array."""
-    categorical = column.array if column.dtype == "category" else column.astype("category").array
-    values = categorical.categories.infer_objects()
-    if is_numeric_dtype(values):
-        return categorical.codes, values.to_numpy(float if values.dtype.kind == "f" else np.int64)
-    return categorical.codes, values.astype(str).to_numpy(object)
-
-
-def _is_text(values: np.ndarray) -> bool:
-    return values.dtype == object

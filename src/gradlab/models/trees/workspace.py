@@ -8,7 +8,7 @@ from gradlab.models.compiling import aligned_zeros, read_only
 from gradlab.models.trees.binning import BinnedData
 from gradlab.models.trees.histograms import STRIDE
 from gradlab.models.trees.nodes import BLOCK_ROWS, NODE
-from gradlab.models.trees.team import new_board, team_size
+from gradlab.models.trees.workers import new_queue, worker_count
 
 _CELLS_PER_THREAD = 15_000
 _CHUNK_ROWS = 1 << 16  # rows are indexed within chunks, which makes an index two bytes
@@ -25,13 +25,11 @@ RULES = np.dtype(
         ("columns_per_node", np.int64),
         ("count_bits", np.int64),
         ("chunk_rows", np.int64),
-        ("team_slots", np.int64),
-        ("own_slots", np.int64),
+        ("shared_slots", np.int64),
+        ("stack_slots", np.int64),
         ("has_categories", np.int64),
-        # These change from tree to tree.
-        ("seed", np.uint64),
-        ("scale", np.float64),  # fixed-point units per unit of the target
         ("square_unit", np.float64),  # sums of squared fixed-point residuals count in these
+        ("seed", np.uint64),  # changes from tree to tree
     ]
 )
 
@@ -42,11 +40,17 @@ SLOT = np.dtype(
         ("parent", np.int64),
         ("tally", np.int64),
         ("squares", np.int64),
+        # A residual r counts as (r - centre) * scale fixed-point units.
+        ("centre", np.float64),
+        ("scale", np.float64),
         ("seed", np.uint64),
         ("open", np.bool_),
     ],
     align=True,
 )
+
+# What the workers are doing together, and to which slots.
+JOB = np.dtype([("kind", np.int64), ("large", np.int64), ("small", np.int64)])
 
 
 class Growth(NamedTuple):
@@ -80,26 +84,27 @@ class Workspace(NamedTuple):
     histograms: np.ndarray
     spans: np.ndarray  # where the node's rows are in `order`: [slot, chunk, start or stop]
     scores: np.ndarray
-    # By member of the team.
+    # By worker.
     counted: np.ndarray  # a histogram in the making; all zero between nodes
     counted_squares: np.ndarray  # its sum of squares, on a cache line of its own
     scratch: np.ndarray
-    # The team's current job, and the slots that it concerns.
-    board: np.ndarray
-    job: np.ndarray
+    # Shared by the workers.
+    queue: np.ndarray
+    job: Any
+    subtrees: np.ndarray  # the slots whose subtrees are handed out as tasks
 
 
 def new_workspace(data: BinnedData, growth: Growth) -> Workspace:
     n_columns, n_rows = data.by_column.shape
     n_held_out = data.validation.shape[1]
-    n_members = team_size(n_rows * n_columns, _CELLS_PER_THREAD)
-    n_chunks = n_members * -(-n_rows // (n_members * _CHUNK_ROWS))
+    n_workers = worker_count(n_rows * n_columns, _CELLS_PER_THREAD)
+    n_chunks = n_workers * -(-n_rows // (n_workers * _CHUNK_ROWS))
     chunk_rows = -(-n_rows // n_chunks)
     most_leaves = max(min(2**growth.max_depth, n_rows // growth.min_samples_leaf), 1)
-    # A member turns to the smaller child first, so its stack is no deeper than log2(rows).
-    own_slots = min(growth.max_depth, n_rows.bit_length()) + 1
-    team_slots = 4 * n_members
-    n_slots = team_slots + n_members * own_slots
+    # A worker turns to the smaller child first, so its stack is no deeper than log2(rows).
+    stack_slots = min(growth.max_depth, n_rows.bit_length()) + 1
+    shared_slots = 4 * n_workers
+    n_slots = shared_slots + n_workers * stack_slots
 
     rules = np.zeros(1, RULES)[0]
     for name in set(Growth._fields) & set(RULES.names or ()):
@@ -108,7 +113,12 @@ def new_workspace(data: BinnedData, growth: Growth) -> Workspace:
     rules["columns_per_node"] = np.ceil(growth.max_features * n_columns)
     rules["has_categories"] = data.binner.unordered.any()
     rules["count_bits"] = n_rows.bit_length()
-    rules["chunk_rows"], rules["team_slots"], rules["own_slots"] = chunk_rows, team_slots, own_slots
+    rules["square_unit"] = 4.0 ** (62 - n_rows.bit_length()) / 2.0**60
+    rules["chunk_rows"], rules["shared_slots"], rules["stack_slots"] = (
+        chunk_rows,
+        shared_slots,
+        stack_slots,
+    )
     return Workspace(
         rules=rules,
         by_row=read_only(data.by_row),
@@ -125,11 +135,12 @@ def new_workspace(data: BinnedData, growth: Growth) -> Workspace:
         histograms=aligned_zeros(n_slots, n_columns * STRIDE, np.int64),
         spans=np.zeros((n_slots, n_chunks, 2), np.int64),
         scores=np.zeros((n_slots, n_columns), np.int64),
-        counted=aligned_zeros(n_members, n_columns * STRIDE, np.int64),
-        counted_squares=aligned_zeros(n_members, 8, np.int64),
-        scratch=aligned_zeros(n_members, _CHUNK_ROWS // 4, np.int64).reshape(
-            n_members, -1, BLOCK_ROWS // 2
+        counted=aligned_zeros(n_workers, n_columns * STRIDE, np.int64),
+        counted_squares=aligned_zeros(n_workers, 8, np.int64),
+        scratch=aligned_zeros(n_workers, _CHUNK_ROWS // 4, np.int64).reshape(
+            n_workers, -1, BLOCK_ROWS // 2
         ),
-        board=new_board(n_members),
-        job=np.zeros(3 + team_slots, np.int64),
+        queue=new_queue(n_workers),
+        job=np.zeros(1, JOB)[0],
+        subtrees=np.zeros(shared_slots, np.int64),
     )

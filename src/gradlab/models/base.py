@@ -22,7 +22,7 @@ from gradlab.models.contract import DivergenceError, History, OnProgress, Traini
 class Estimator(RegressorMixin, BaseEstimator):
     """A regressor that can fit several settings for the price of one, and is stored as arrays.
 
-    A subclass supplies `_checked_X`, `_fit`, `_predict`, `_to_arrays` and `_restore`.
+    A subclass supplies `_checked_X`, `_fit` or `_solve`, `_predict`, `_to_arrays` and `_restore`.
     """
 
     # The parameters that `prepare` reads.
@@ -63,7 +63,7 @@ class Estimator(RegressorMixin, BaseEstimator):
                 estimator._validate_params()
             data = first._checked(data)
             for estimator in others:
-                vars(estimator).update(first._fitted_attributes())
+                estimator.__dict__.update(first._fitted_attributes())
             prepared = first._prepare(data) if prepared is None else prepared
             results = cls._fit(estimators, data, prepared, on_progress or _ignore_progress)
         for estimator, result in zip(estimators, results, strict=True):
@@ -120,6 +120,14 @@ class Estimator(RegressorMixin, BaseEstimator):
         cls, estimators: Sequence[Self], data: TrainingData, prepared: Any, on_progress: OnProgress
     ) -> list[Self | DivergenceError]:
         """`fit_together`, on checked data. It sets each estimator's model and `history_`."""
+        for done, estimator in enumerate(estimators, start=1):
+            estimator._solve(data, prepared)
+            estimator.history_ = History("converged")
+            on_progress(done, len(estimators))
+        return list(estimators)
+
+    def _solve(self, data: TrainingData, prepared: Any) -> None:
+        """Set the model, for an estimator that takes no steps."""
         raise NotImplementedError
 
     def _predict(self, X: Any) -> np.ndarray:

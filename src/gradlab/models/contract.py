@@ -1,8 +1,8 @@
-"""What the pipeline may ask of an estimator beyond scikit-learn's `fit` and `predict`."""
+"""The values that pass between the pipeline and an estimator."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal, NamedTuple, Protocol, Self, runtime_checkable
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -44,41 +44,3 @@ class TrainingData(NamedTuple):
     y: np.ndarray
     X_val: Any = None
     y_val: np.ndarray | None = None
-
-
-@runtime_checkable
-class SharesWork(Protocol):
-    """An estimator that fits several settings for the price of one; `fit` is the case of one."""
-
-    # The parameters that `prepare` reads.
-    prepare_params: ClassVar[frozenset[str]]
-    # The parameters that may differ among the estimators given to `fit_together`.
-    free_params: ClassVar[frozenset[str]]
-
-    def prepare(self, data: TrainingData) -> Any:
-        """One pass over the data (bins, or XᵀX), picklable and never changed by a fit."""
-
-    @classmethod
-    def fit_together(
-        cls,
-        estimators: Sequence[Self],
-        data: TrainingData,
-        prepared: Any,
-        on_progress: OnProgress | None = None,
-    ) -> list[Self | DivergenceError]:
-        """Fit each estimator exactly as its own `fit` would."""
-
-    @classmethod
-    def predict_together(cls, estimators: Sequence[Self], X: Any) -> list[np.ndarray]:
-        """Exactly each `predict(X)`, for estimators out of one `fit_together`."""
-
-
-@runtime_checkable
-class StoresAsArrays(Protocol):
-    """An estimator whose fitted state is plain arrays, which load without running any code."""
-
-    def to_arrays(self) -> dict[str, np.ndarray]:
-        """All that predicting and explaining need. No array has the object dtype."""
-
-    def restore(self, arrays: Mapping[str, np.ndarray]) -> Self:
-        """Take on that state; ValueError if the arrays do not form a sound model."""

@@ -1,14 +1,14 @@
 """The baseline that every other model has to beat."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from sklearn.utils import Tags
 from sklearn.utils.validation import _num_samples
 
 from gradlab.models.base import Estimator
-from gradlab.models.contract import DivergenceError, History, OnProgress, TrainingData
+from gradlab.models.contract import TrainingData
 
 
 class MeanRegressor(Estimator):
@@ -20,13 +20,8 @@ class MeanRegressor(Estimator):
     def _checked_X(self, X: Any, reset: bool) -> Any:
         return X
 
-    @classmethod
-    def _fit(
-        cls, estimators: Sequence[Self], data: TrainingData, prepared: None, on_progress: OnProgress
-    ) -> list[Self | DivergenceError]:
-        for estimator in estimators:
-            estimator.intercept_, estimator.history_ = float(data.y.mean()), History("converged")
-        return list(estimators)
+    def _solve(self, data: TrainingData, prepared: None) -> None:
+        self.intercept_ = float(data.y.mean())
 
     def _predict(self, X: Any) -> np.ndarray:
         return np.full(_num_samples(X), self.intercept_)
@@ -38,7 +33,7 @@ class MeanRegressor(Estimator):
         intercept = np.asarray(arrays.get("intercept", ()), dtype=np.float64)
         if intercept.shape != () or not np.isfinite(intercept):
             raise ValueError("A stored mean model needs one finite 'intercept'.")
-        self.intercept_: float = float(intercept)
+        self.intercept_ = float(intercept)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -18,7 +18,6 @@ import numpy as np
 from gradlab.data.encoding import Encoder
 from gradlab.data.recipe import Recipe
 from gradlab.errors import UserError
-from gradlab.models.contract import StoresAsArrays
 from gradlab.models.foreign import dump_estimator, load_estimator
 from gradlab.serving.model import Model
 
@@ -97,7 +96,7 @@ def _estimator(manifest: dict[str, Any], files: dict[str, bytes]) -> Any:
         name.removesuffix(".npy"): np.load(io.BytesIO(content), allow_pickle=False)
         for name, content in files.items()
     }
-    unfitted: StoresAsArrays = resolve_name(_CLASSES[manifest["kind"]])(**manifest["params"])
+    unfitted = resolve_name(_CLASSES[manifest["kind"]])(**manifest["params"])
     return unfitted.restore(arrays)
 
 

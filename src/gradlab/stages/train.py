@@ -12,7 +12,8 @@ from scipy import sparse
 
 from gradlab.config.estimators import build_estimator, estimator_class
 from gradlab.config.schema import ModelSpec
-from gradlab.models.contract import DivergenceError, History, SharesWork, TrainingData
+from gradlab.models.base import Estimator
+from gradlab.models.contract import DivergenceError, History, TrainingData
 from gradlab.progress import step_progress
 from gradlab.record import Record
 from gradlab.stages.histories import record_history
@@ -38,14 +39,14 @@ def summary_settings(model: ModelSpec) -> ModelSpec:
 def summarise(features: Features, model: ModelSpec) -> Any:
     """The one pass over the rows that fits then share: bins, or XᵀX."""
     estimator = build_estimator(model)
-    return estimator.prepare(features.for_training) if isinstance(estimator, SharesWork) else None
+    return estimator.prepare(features.for_training) if isinstance(estimator, Estimator) else None
 
 
 def train(features: Features, summary: Any, models: Sequence[ModelSpec]) -> Iterator[Fit]:
     estimators = [build_estimator(model) for model in models]
     data = features.for_training
     start = time.perf_counter()
-    if isinstance(estimators[0], SharesWork):
+    if isinstance(estimators[0], Estimator):
         with step_progress(models[0].name) as on_progress:
             results = estimators[0].fit_together(estimators, data, summary, on_progress)
     else:
@@ -100,7 +101,7 @@ def _cost(estimator: Any, steps: float | None, data: TrainingData, seconds: floa
 def _predict(fits: list[Fit], features: Features) -> None:
     estimators = [fit.estimator for fit in fits]
     for name, X in features.X.items():
-        if estimators and isinstance(estimators[0], SharesWork):
+        if estimators and isinstance(estimators[0], Estimator):
             columns = estimators[0].predict_together(estimators, X)
         else:
             columns = [estimator.predict(X) for estimator in estimators]

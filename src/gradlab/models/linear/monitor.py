@@ -83,7 +83,7 @@ class Monitor:
     def oscillates(self, mean_objective: float) -> bool:
         """Whether the objective goes up and down, and is far worse than the mean predictor's."""
         objective = self.curves["objective"]
-        has_risen = (np.diff(objective) > 0).any()
+        has_risen = bool((np.diff(objective) > 0).any())
         return has_risen and objective[self.best_step :].max() > _FAR_WORSE * mean_objective
 
     def history(self, diagnostics: dict[str, float], traces: Mapping[str, np.ndarray]) -> History:

@@ -1,9 +1,6 @@
 """Least squares in one step."""
 
-from collections.abc import Sequence
-from typing import Self
-
-from gradlab.models.contract import DivergenceError, History, OnProgress, TrainingData
+from gradlab.models.contract import TrainingData
 from gradlab.models.linear.base import LinearModel
 from gradlab.models.linear.exact import minimise
 from gradlab.models.linear.moments import Moments, measure
@@ -25,18 +22,6 @@ class NormalEquationRegressor(LinearModel):
     def _prepare(self, data: TrainingData) -> Moments:
         return measure(data.X, data.y)
 
-    @classmethod
     @serial_blas
-    def _fit(
-        cls,
-        estimators: Sequence[Self],
-        data: TrainingData,
-        prepared: Moments,
-        on_progress: OnProgress,
-    ) -> list[Self | DivergenceError]:
-        for done, estimator in enumerate(estimators, start=1):
-            optimum = minimise(prepared, data.X, data.y, estimator.l2_penalty)
-            estimator.coef_, estimator.intercept_ = optimum.weights, optimum.intercept
-            estimator.history_ = History("converged")
-            on_progress(done, len(estimators))
-        return list(estimators)
+    def _solve(self, data: TrainingData, prepared: Moments) -> None:
+        self.coef_, self.intercept_, _ = minimise(prepared, data.X, data.y, self.l2_penalty)

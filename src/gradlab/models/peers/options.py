@@ -33,13 +33,13 @@ _HONOURED = {
     "catboost": """
         l2_leaf_reg reg_lambda model_size_reg random_strength rsm colsample_bylevel score_function
         boosting_type has_time bootstrap_type subsample bagging_temperature mvs_reg
-        leaf_estimation_method leaf_estimation_iterations leaf_estimation_backtracking random_score_type
+        leaf_estimation_method leaf_estimation_iterations leaf_estimation_backtracking
         sampling_frequency border_count max_bin feature_border_type per_float_feature_quantization
         nan_mode one_hot_max_size max_ctr_complexity simple_ctr combinations_ctr per_feature_ctr
         ctr_target_border_count ctr_leaf_count_limit store_all_simple_ctr counter_calc_method
         fold_permutation_block fold_len_multiplier approx_on_full_history ignored_features
         monotone_constraints feature_weights penalties_coefficient first_feature_use_penalties
-        per_object_feature_penalties thread_count used_ram_limit logging_level
+        per_object_feature_penalties thread_count used_ram_limit logging_level random_score_type
     """,
     "sklearn": """
         max_leaf_nodes min_samples_leaf l2_regularization max_features max_bins monotonic_cst

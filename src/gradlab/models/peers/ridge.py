@@ -1,11 +1,11 @@
 """scikit-learn's Ridge."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, Self
+from collections.abc import Mapping
+from typing import Any, ClassVar
 
 from sklearn.linear_model import LinearRegression, Ridge
 
-from gradlab.models.contract import DivergenceError, History, OnProgress, TrainingData
+from gradlab.models.contract import TrainingData
 from gradlab.models.linear.base import LinearModel
 from gradlab.models.peers.options import check_options
 
@@ -43,12 +43,6 @@ class RidgeRegressor(LinearModel):
         ridge = Ridge(alpha=n_rows * self.l2_penalty, random_state=self.random_state)
         return ridge.set_params(**(self.options or {}))
 
-    @classmethod
-    def _fit(
-        cls, estimators: Sequence[Self], data: TrainingData, prepared: None, on_progress: OnProgress
-    ) -> list[Self | DivergenceError]:
-        for estimator in estimators:
-            fitted = estimator._solver(len(data.y)).fit(data.X.astype(float, copy=False), data.y)
-            estimator.coef_, estimator.intercept_ = fitted.coef_, float(fitted.intercept_)
-            estimator.history_ = History("converged")
-        return list(estimators)
+    def _solve(self, data: TrainingData, prepared: None) -> None:
+        fitted = self._solver(len(data.y)).fit(data.X.astype(float, copy=False), data.y)
+        self.coef_, self.intercept_ = fitted.coef_, float(fitted.intercept_)

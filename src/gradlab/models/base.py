@@ -9,7 +9,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import (
+    _check_sample_weight,
     _num_samples,
     check_array,
     check_is_fitted,
@@ -17,6 +19,7 @@ from sklearn.utils.validation import (
 )
 
 from gradlab.models.contract import DivergenceError, History, OnProgress, TrainingData
+from gradlab.models.losses import Link, Weights
 
 
 class Estimator(RegressorMixin, BaseEstimator):
@@ -35,9 +38,21 @@ class Estimator(RegressorMixin, BaseEstimator):
     history_: History
     n_features_in_: int
 
-    def fit(self, X: Any, y: Any, X_val: Any = None, y_val: Any = None) -> Self:
-        """Fit to X and y. Validation rows give a loss curve and decide early stopping."""
-        [result] = self.fit_together([self], TrainingData(X, y, X_val, y_val))
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight: Any = None,
+        sample_weight_val: Any = None,
+    ) -> Self:
+        """Fit to X and y. Validation rows give a loss curve and decide early stopping.
+
+        Weights weigh training, both loss curves and stopping. A row of weight 0 is left out.
+        """
+        data = TrainingData(X, y, X_val, y_val, sample_weight, sample_weight_val)
+        [result] = self.fit_together([self], data)
         if isinstance(result, DivergenceError):
             raise result
         return self
@@ -81,6 +96,28 @@ class Estimator(RegressorMixin, BaseEstimator):
             return []
         X = estimators[0]._input(X)
         return [estimator._predict(X) for estimator in estimators]
+
+    @property
+    def link(self) -> Link:
+        """With "log", contributions add up to the logarithm of the prediction."""
+        return "identity"
+
+    def contributions(self, X: Any) -> tuple[float, Any]:
+        """A start, and a matrix shaped as X whose rows add up to the rest of each prediction."""
+        raise NotImplementedError(f"{type(self).__name__} cannot split a prediction by column.")
+
+    @property
+    def stops_early(self) -> bool:
+        """Whether validation rows would decide how long it trains."""
+        return False
+
+    def fixed_steps(self, steps: float, more_rows: float) -> dict[str, Any]:
+        """The parameters that train as long as validation found best, with no validation rows.
+
+        `steps` is the mean best step of earlier fits, and the new one has `more_rows` times their
+        rows.
+        """
+        return {}
 
     def cost(self, X: Any) -> float:
         """Roughly the operations that this fit on X would take alone. Unlike a time, it repeats."""
@@ -153,12 +190,17 @@ class Estimator(RegressorMixin, BaseEstimator):
     def _checked(self, data: TrainingData) -> TrainingData:
         if (data.X_val is None) != (data.y_val is None):
             raise ValueError("Pass both X_val and y_val, or neither.")
+        if data.X_val is None and data.sample_weight_val is not None:
+            raise ValueError("sample_weight_val needs X_val and y_val.")
         X = self._checked_X(data.X, reset=True)
-        y = _checked_target(data.y, X, "y")
+        X, y, weights = _checked_rows(X, data.y, data.sample_weight, "y")
         if data.X_val is None:
-            return TrainingData(X, y)
+            return TrainingData(X, y, sample_weight=weights)
         X_val = self._checked_X(data.X_val, reset=False)
-        return TrainingData(X, y, X_val, _checked_target(data.y_val, X_val, "y_val"))
+        X_val, y_val, weights_val = _checked_rows(
+            X_val, data.y_val, data.sample_weight_val, "y_val"
+        )
+        return TrainingData(X, y, X_val, y_val, weights, weights_val)
 
     def _fitted_attributes(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name.endswith("_")}
@@ -181,14 +223,23 @@ def _starting_afresh(estimators: Sequence[Estimator]) -> Iterator[None]:
         raise
 
 
-def _checked_target(y: Any, X: Any, name: str) -> np.ndarray:
+def _checked_rows(X: Any, y: Any, weights: Any, name: str) -> tuple[Any, np.ndarray, Weights]:
+    """With a float target, and with weights that are all above zero, if there are any."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     y = check_array(y, dtype=np.float64, ensure_2d=False, input_name=name)
     y = y if y.ndim == 1 else column_or_1d(y, warn=True)
     if len(y) != _num_samples(X):
         raise ValueError(f"{name} has {len(y):,} values for {_num_samples(X):,} rows.")
-    return y
+    if weights is None:
+        return X, y, None
+    weights = _check_sample_weight(weights, y, dtype=np.float64, ensure_non_negative=True)
+    if weights.all():
+        return X, y, weights
+    kept = np.flatnonzero(weights)
+    if not len(kept):
+        raise ValueError("The sample weights are all zero.")
+    return _safe_indexing(X, kept), y[kept], weights[kept]
 
 
 def _ignore_progress(done: int, total: int) -> None:

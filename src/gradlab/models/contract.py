@@ -16,7 +16,7 @@ class History:
 
     outcome: Outcome
     # `train_loss`, `val_loss`, `grad_norm`, `bias`: entry i is the value after i steps, so entry 0
-    # is the untrained model. Losses are half the mean squared error. Empty for a one-shot solver.
+    # is the untrained model. Losses are (weighted) means over rows. Empty for a one-shot solver.
     curves: dict[str, np.ndarray] = field(default_factory=dict)
     # The step whose model was kept.
     best_step: int = 0
@@ -44,3 +44,5 @@ class TrainingData(NamedTuple):
     y: np.ndarray
     X_val: Any = None
     y_val: np.ndarray | None = None
+    sample_weight: np.ndarray | None = None
+    sample_weight_val: np.ndarray | None = None

@@ -66,6 +66,6 @@ def assert_history_follows(model, points, data):
     np.testing.assert_allclose(model.history_.traces["weights"], points[:, :-1], **close)
     np.testing.assert_allclose(curves["bias"], points[:, -1], **close)
     np.testing.assert_allclose(curves["train_loss"], [loss(*data[:2], p) for p in points], **close)
-    np.testing.assert_allclose(curves["val_loss"], [loss(*data[2:], p) for p in points], **close)
+    np.testing.assert_allclose(curves["val_loss"], [loss(*data[2:4], p) for p in points], **close)
     np.testing.assert_allclose(curves["grad_norm"], slopes, **close)
     np.testing.assert_allclose([*model.coef_, model.intercept_], points[-1], **close)

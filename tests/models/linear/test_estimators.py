@@ -136,9 +136,9 @@ def test_divergence_leaves_a_finite_history_and_no_model(solver, rate):
 def test_the_units_of_the_target_leave_r2_unchanged(solver, factor, offset):
     data = table()
     moved = data._replace(y=data.y * factor + offset, y_val=data.y_val * factor + offset)
-    r2 = solver().fit(*data).score(*data[2:])
-    assert solver().fit(*moved).score(*moved[2:]) == pytest.approx(r2, abs=1e-6)
-    assert r2 > NormalEquationRegressor().fit(*data).score(*data[2:]) - 0.005
+    r2 = solver().fit(*data).score(*data[2:4])
+    assert solver().fit(*moved).score(*moved[2:4]) == pytest.approx(r2, abs=1e-6)
+    assert r2 > NormalEquationRegressor().fit(*data).score(*data[2:4]) - 0.005
 
 
 @every_solver

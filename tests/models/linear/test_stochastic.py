@@ -90,7 +90,7 @@ def test_a_blow_up_in_the_first_epoch_leaves_a_trace_and_names_a_safe_rate():
         StochasticGDRegressor(5.0).fit(*data)
     assert caught.value.history.diagnostics["safe_rate"] == pytest.approx(limit)
     assert caught.value.history.traces["update_loss"].max() > 1e20
-    assert StochasticGDRegressor(limit * 0.99).fit(*data).score(*data[2:]) > 0
+    assert StochasticGDRegressor(limit * 0.99).fit(*data).score(*data[2:4]) > 0
 
 
 @pytest.mark.parametrize("seed", range(5))

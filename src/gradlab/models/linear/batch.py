@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -115,6 +115,10 @@ class BatchGDRegressor(GradientDescent):
         self.n_iterations = n_iterations
         self.tol = tol
         self.patience = patience
+
+    def fixed_steps(self, steps: float, more_rows: float) -> dict[str, Any]:
+        # Stopping early acts as a penalty of 1 / steps, and the best penalty falls as 1 / rows.
+        return {"n_iterations": max(1, round(steps * more_rows)), "patience": None}
 
     def _step_cost(self, n_cells: int, n_columns: int) -> float:
         return min(n_columns**2, 2 * n_cells)  # through XᵀX where that is smaller than X

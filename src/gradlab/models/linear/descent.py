@@ -92,6 +92,10 @@ class GradientDescent(LinearModel):
     def _rate_decays(self) -> bool:
         return False
 
+    @property
+    def stops_early(self) -> bool:
+        return self.patience is not None
+
     def _prepare(self, data: TrainingData) -> Prepared:
         train = measure(data.X, data.y, self._widest_gram)
         if data.y_val is None:

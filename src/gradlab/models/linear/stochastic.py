@@ -236,6 +236,11 @@ class StochasticGDRegressor(GradientDescent):
         auto = self.learning_rate == "auto"
         return self.schedule == "decaying" or (auto and self.schedule == "auto")
 
+    def fixed_steps(self, steps: float, more_rows: float) -> dict[str, Any]:
+        # An epoch grows with the rows, and the rate decays by epoch. Any patience would let the
+        # training objective end the fit sooner.
+        return {"n_iterations": max(1, round(steps)), "patience": None}
+
     def _step_cost(self, n_cells: int, n_columns: int) -> float:
         return 2 * n_cells
 

@@ -67,6 +67,14 @@ class BoosterPeer(Estimator):
         self.options = options
         self.random_state = random_state
 
+    @property
+    def stops_early(self) -> bool:
+        return self.patience is not None
+
+    def fixed_steps(self, steps: float, more_rows: float) -> dict[str, Any]:
+        # A quarter more rows bear about 15% more trees.
+        return {"n_trees": max(1, round(steps * more_rows**0.6)), "patience": None}
+
     def _grow(self, data: TrainingData, after_tree: AfterTree) -> Any:
         """The library's model of up to `n_trees` trees, on encoded rows."""
         raise NotImplementedError

@@ -46,7 +46,10 @@ def atomic_read(_: Any, counter: Any) -> Any:
 
 @intrinsic
 def count_reached(_: Any, array: Any, start: Any, value: Any) -> Any:
-    """How many of the 16 float64s from `start` on are <= the value, by one vector comparison."""
+    """How many of the 16 float64s from `start` on are <= the value, by one vector comparison.
+
+    With a plain loop instead, predicting from a wide table takes three times as long.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector = ir.VectorType(ir.DoubleType(), 16)

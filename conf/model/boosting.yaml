@@ -4,7 +4,7 @@ defaults:
 
 name: boosting
 _target_: gradlab.BoostingRegressor
-n_trees: 600  # the most trees to grow
+n_trees: null  # the most trees to grow; null: until `patience` ends the fit, within a budget
 learning_rate: 0.025  # the share of each tree's output that is added
 max_depth: 8  # the most questions on the way to a leaf, up to 32
 min_samples_split: 2  # a node with fewer rows is not split
@@ -13,5 +13,5 @@ l2_penalty: 2.0  # shrinks leaves, as if each had this many more rows with no re
 subsample: 0.6  # the chance that a row helps to grow a given tree
 max_features: 0.5  # the share of the columns that each node draws and chooses among
 max_bins: 255  # the most bins for a numeric column, up to 255
-patience: 50  # stop after this many trees without improvement on validation rows; null: never
+patience: 100  # stop after this many trees without improvement on validation rows; null: never
 tol: 1.0e-5  # the least improvement, as a share of the mean predictor's training loss

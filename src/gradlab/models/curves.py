@@ -81,3 +81,8 @@ class LossCurves:
         if stop is not None and sound[stop]:
             return "stopped_early", best, stop
         return outcome, best, last
+
+
+def fixed_trees(steps: float, more_rows: float) -> dict[str, int | None]:
+    """`fixed_steps` of a booster. Its best number of trees grows more slowly than the rows."""
+    return {"n_trees": max(1, round(steps * more_rows**0.6)), "patience": None}

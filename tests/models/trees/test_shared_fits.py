@@ -4,17 +4,19 @@ import joblib
 import numpy as np
 import pytest
 from sklearn.base import clone
+from sklearn.datasets import make_friedman1
 
 from gradlab import BoostingRegressor, DivergenceError
 from gradlab.models.contract import TrainingData
 from gradlab.models.stopping import stopping_point
+from gradlab.models.trees import estimators
 from tests.models.trees.examples import mixed, plain
 
 DATA = TrainingData(*mixed(800), *mixed(300, seed=3))
 
 
 def test_curves_are_the_losses_of_the_staged_predictions():
-    X, y, X_val, y_val = DATA
+    X, y, X_val, y_val = DATA[:4]
     X, X_val = X.drop(columns="shop"), X_val.drop(columns="shop")
     model = BoostingRegressor(15, patience=None).fit(X, y, X_val, y_val)
     for name, rows, target in (("train_loss", X, y), ("val_loss", X_val, y_val)):
@@ -37,6 +39,29 @@ def test_early_stopping_keeps_the_best_tree(patience, tol):
     assert np.mean((model.predict(DATA.X_val) - DATA.y_val) ** 2) / 2 == pytest.approx(
         val_loss[best]
     )
+
+
+@pytest.mark.parametrize("noise", [0.01, 5])
+def test_the_defaults_finish_the_job(noise):
+    X, y = make_friedman1(4000, noise=noise, random_state=0)
+    model = BoostingRegressor().fit(X[1000:], y[1000:], X[:1000], y[:1000])
+    assert model.history_.outcome == "stopped_early"
+    assert (model.n_trees_ > 600) == (noise < 1)
+    assert clone(model).fit(X, y).n_trees_ == 600
+
+
+def test_a_large_table_gets_a_lower_cap(monkeypatch):
+    monkeypatch.setattr(estimators, "_CELL_BUDGET", 700 * DATA.X.size)
+    assert BoostingRegressor(patience=1000).fit(*DATA).history_.curves["val_loss"].size == 701
+
+
+def test_fixed_steps_train_as_long_without_validation_rows():
+    model = BoostingRegressor(learning_rate=0.3).fit(*DATA)
+    fixed = clone(model).set_params(**model.fixed_steps(model.history_.best_step, 1.0))
+    assert model.stops_early
+    assert not fixed.stops_early
+    np.testing.assert_equal(fixed.fit(DATA.X, DATA.y).to_arrays(), model.to_arrays())
+    assert model.fixed_steps(100, 1.25)["n_trees"] == 114
 
 
 def test_no_tree_is_kept_if_none_helps():

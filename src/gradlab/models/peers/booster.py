@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_array, validate_data
 
 from gradlab.models.base import Estimator
 from gradlab.models.contract import DivergenceError, OnProgress, TrainingData
-from gradlab.models.curves import LossCurves, Stopping
+from gradlab.models.curves import LossCurves, Stopping, fixed_trees
 from gradlab.models.levels import BLANK, UNSEEN, as_pandas, codes_of, learn_levels
 from gradlab.models.peers.options import check_options
 
@@ -73,7 +73,7 @@ class BoosterPeer(Estimator):
 
     def fixed_steps(self, steps: float, more_rows: float) -> dict[str, Any]:
         # A quarter more rows bear about 15% more trees.
-        return {"n_trees": max(1, round(steps * more_rows**0.6)), "patience": None}
+        return fixed_trees(steps, more_rows)
 
     def _grow(self, data: TrainingData, after_tree: AfterTree) -> Any:
         """The library's model of up to `n_trees` trees, on encoded rows."""

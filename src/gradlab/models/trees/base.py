@@ -49,7 +49,7 @@ class BaseTrees(Estimator):
     def _growth(self) -> Growth:
         raise NotImplementedError
 
-    def _stopping(self) -> Stopping:
+    def _stopping(self, data: TrainingData) -> Stopping:
         raise NotImplementedError
 
     def _prepare(self, data: TrainingData) -> BinnedData:
@@ -68,7 +68,7 @@ class BaseTrees(Estimator):
         on_progress: OnProgress,
     ) -> list[Self | DivergenceError]:
         """Cut every estimator's trees from one run."""
-        stoppings = [estimator._stopping() for estimator in estimators]
+        stoppings = [estimator._stopping(data) for estimator in estimators]
         forest, curves = train(prepared, data, estimators[0]._growth(), stoppings, on_progress)
         results: list[Self | DivergenceError] = []
         for estimator, stopping in zip(estimators, stoppings, strict=True):

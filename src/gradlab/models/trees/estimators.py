@@ -7,9 +7,13 @@ import numpy as np
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval
 
-from gradlab.models.curves import Stopping
+from gradlab.models.contract import TrainingData
+from gradlab.models.curves import Stopping, fixed_trees
 from gradlab.models.trees.base import BaseTrees
 from gradlab.models.trees.workspace import Growth
+
+# With `n_trees=None`, a large table gets only as many trees as keep trees × cells within a budget.
+_USUAL_TREES, _MOST_TREES, _CELL_BUDGET = 600, 10_000, 20_000_000_000
 
 
 class BoostingRegressor(BaseTrees):
@@ -21,7 +25,8 @@ class BoostingRegressor(BaseTrees):
 
     Parameters
     ----------
-    n_trees : the most trees to grow.
+    n_trees : the most trees to grow. None is up to 10,000 where early stopping can end the fit
+        (fewer on a large table), and otherwise 600.
     learning_rate : the share of each tree's output that is added.
     max_depth : the most questions on the way to a leaf, up to 32.
     min_samples_split : a node with fewer rows is not split.
@@ -46,7 +51,7 @@ class BoostingRegressor(BaseTrees):
     free_params: ClassVar[frozenset[str]] = frozenset({"n_trees", "patience", "tol"})
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         **BaseTrees._parameter_constraints,
-        "n_trees": [Interval(Integral, 1, None, closed="left")],
+        "n_trees": [Interval(Integral, 1, None, closed="left"), None],
         "learning_rate": [Interval(Real, 0, None, closed="neither")],
         "l2_penalty": [Interval(Real, 0, 1e30, closed="both")],
         "subsample": [Interval(Real, 0, 1, closed="right")],
@@ -58,7 +63,7 @@ class BoostingRegressor(BaseTrees):
 
     def __init__(
         self,
-        n_trees: int = 600,
+        n_trees: int | None = None,
         *,
         learning_rate: float = 0.025,
         max_depth: int = 8,
@@ -68,7 +73,7 @@ class BoostingRegressor(BaseTrees):
         subsample: float = 0.6,
         max_features: float = 0.5,
         max_bins: int = 255,
-        patience: int | None = 50,
+        patience: int | None = 100,
         tol: float = 1e-5,
         random_state: int | np.random.RandomState | None = 0,
     ) -> None:
@@ -97,8 +102,18 @@ class BoostingRegressor(BaseTrees):
             seed=check_random_state(self.random_state).randint(2**31),
         )
 
-    def _stopping(self) -> Stopping:
-        return Stopping(int(self.n_trees), self.patience, self.tol)
+    def _stopping(self, data: TrainingData) -> Stopping:
+        n_trees = self.n_trees or _USUAL_TREES
+        if self.n_trees is None and self.stops_early and data.y_val is not None:
+            n_trees = np.clip(_CELL_BUDGET // data.X.size, _USUAL_TREES, _MOST_TREES)
+        return Stopping(int(n_trees), self.patience, self.tol)
+
+    @property
+    def stops_early(self) -> bool:
+        return self.patience is not None
+
+    def fixed_steps(self, steps: float, more_rows: float) -> dict[str, Any]:
+        return fixed_trees(steps, more_rows)
 
 
 class TreeRegressor(BaseTrees):
@@ -123,5 +138,5 @@ class TreeRegressor(BaseTrees):
     def _growth(self) -> Growth:
         return Growth(int(self.max_depth), int(self.min_samples_split), int(self.min_samples_leaf))
 
-    def _stopping(self) -> Stopping:
+    def _stopping(self, data: TrainingData) -> Stopping:
         return Stopping(max_steps=1)

@@ -28,13 +28,13 @@ def as_sparse(data):
     return data._replace(X=sparse.csr_array(data.X), X_val=sparse.csc_matrix(data.X_val))
 
 
-def gradient(X, y, point, l2_penalty):
-    errors = X @ point[:-1] + point[-1] - y
+def gradient(X, y, point, l2_penalty, weights=1):
+    errors = (X @ point[:-1] + point[-1] - y) * weights
     return np.append(errors @ X / len(y) + l2_penalty * point[:-1], errors.mean())
 
 
-def loss(X, y, point):
-    return np.mean((X @ point[:-1] + point[-1] - y) ** 2) / 2
+def loss(X, y, point, weights=1):
+    return np.mean(weights * (X @ point[:-1] + point[-1] - y) ** 2) / 2
 
 
 def naive_batch(X, y, rate, l2_penalty, n_steps):
@@ -44,17 +44,19 @@ def naive_batch(X, y, rate, l2_penalty, n_steps):
     return np.array(points)
 
 
-def naive_stochastic(X, y, rates, l2_penalty, batch_size, seed):
+def naive_stochastic(X, y, rates, l2_penalty, batch_size, seed, weights=None):
     """The point after each epoch, and each batch's loss before its update."""
     order = np.arange(len(y), dtype=np.uint32)
+    weights = np.ones(len(y)) if weights is None else weights
     points, losses = [np.zeros(X.shape[1] + 1)], []
     for epoch, rate in enumerate(rates):
         shuffle(order, seed, epoch)
         point = points[-1]
         for rows in np.split(order, range(batch_size, len(y), batch_size)):
-            losses.append(loss(X[rows], y[rows], point))
+            losses.append(loss(X[rows], y[rows], point, weights[rows]))
             share = len(rows) / batch_size
-            point = point - rate * share * gradient(X[rows], y[rows], point, l2_penalty)
+            slope = gradient(X[rows], y[rows], point, l2_penalty, weights[rows])
+            point = point - rate * share * slope
         points.append(point)
     return np.array(points), np.array(losses)
 

@@ -47,7 +47,12 @@ def assert_same_fit(one, other):
 
 @every_solver
 def test_scikit_learn_conventions(solver):
-    check_estimator(solver(), on_skip=None)
+    # As for SGDRegressor: a repeated row is shuffled apart, so the fits agree only roughly.
+    inexact = {
+        f"check_sample_weight_equivalence_on_{kind}_data": "" for kind in ("dense", "sparse")
+    }
+    excused = inexact if solver is StochasticGDRegressor else None
+    check_estimator(solver(), on_skip=None, expected_failed_checks=excused)
 
 
 @every_descent

@@ -2,7 +2,8 @@
 
     J(w, b) = ‖Xw + b − y‖² / (2m) + l2_penalty · ‖w‖² / 2
 
-Throughout, a `point` is the weights followed by the intercept.
+With sample weights, the first term is a weighted mean. Throughout, a `point` is the weights
+followed by the intercept.
 """
 
 from gradlab.models.linear.batch import BatchGDRegressor

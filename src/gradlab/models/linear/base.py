@@ -24,6 +24,15 @@ class LinearModel(Estimator):
     l2_penalty: float
     coef_: np.ndarray
     intercept_: float
+    x_mean_: np.ndarray  # of the training rows
+
+    def contributions(self, X: Any) -> tuple[float, Any]:
+        """Weight · (value − training mean), starting from the mean prediction."""
+        X = self._input(X)
+        # A sparse column has no room for its mean, so it is measured from zero.
+        if sparse.issparse(X):
+            return self.intercept_, sparse.csr_array(X) @ sparse.diags_array(self.coef_)
+        return self.intercept_ + float(self.x_mean_ @ self.coef_), (X - self.x_mean_) * self.coef_
 
     def _checked_X(self, X: Any, reset: bool) -> Any:
         floats = [np.float64, np.float32]
@@ -40,14 +49,16 @@ class LinearModel(Estimator):
         return np.einsum("ij,j->i", np.ascontiguousarray(X, float), self.coef_) + self.intercept_
 
     def _to_arrays(self) -> dict[str, np.ndarray]:
-        return {"coef": self.coef_, "intercept": np.array(self.intercept_)}
+        return {"coef": self.coef_, "intercept": np.array(self.intercept_), "x_mean": self.x_mean_}
 
     def _restore(self, arrays: Mapping[str, np.ndarray]) -> None:
         coef, intercept = (np.array(arrays.get(key, ()), float) for key in ("coef", "intercept"))
-        shaped = coef.ndim == 1 and coef.size > 0 and intercept.ndim == 0
-        if not shaped or not np.isfinite(np.append(coef, intercept)).all():
+        x_mean = np.array(arrays.get("x_mean", np.zeros_like(coef)), float)  # none in format 1
+        shaped = coef.shape == x_mean.shape == (coef.size,) and coef.size and intercept.ndim == 0
+        if not shaped or not np.isfinite(np.hstack([coef, x_mean, intercept])).all():
             raise ValueError("A stored linear model needs finite weights and an intercept.")
         self.coef_, self.intercept_, self.n_features_in_ = coef, float(intercept), len(coef)
+        self.x_mean_ = x_mean
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -7,8 +7,8 @@ from scipy import sparse
 
 from gradlab.models.compiling import read_only
 from gradlab.models.contract import TrainingData
-from gradlab.models.linear.epochs import EpochRows, largest_squared_norm
-from gradlab.models.linear.moments import shifted
+from gradlab.models.linear.epochs import EpochRows, squared_lengths
+from gradlab.models.linear.moments import shifted, weighted
 from gradlab.models.linear.rows import as_rows
 from gradlab.models.linear.simd import padded
 from gradlab.models.linear.updates import SHORT_ROW
@@ -39,10 +39,16 @@ class Batches:
         if isinstance(rows, np.ndarray) and width <= SHORT_ROW and batch_size == 1:
             short_rows = rows
         y, order = read_only(data.y - y_shift), np.arange(n_rows, dtype=np.uint32)
-        self.rows = EpochRows(rows, short_rows, y, order, seed, batch_size, block_size)
+        weights = (
+            None if data.sample_weight is None else data.sample_weight / data.sample_weight.mean()
+        )
+        row_weights = read_only(np.empty(0) if weights is None else weights)
+        self.rows = EpochRows(rows, short_rows, y, row_weights, order, seed, batch_size, block_size)
         self.n_updates, self.n_blocks = ceil(n_rows / batch_size), ceil(n_rows / block_size)
-        # Its squared length, counting the intercept's column of ones.
-        self.longest_row = 1 + largest_squared_norm(rows, n_rows, padded(np.zeros((1, width))))
+        lengths = np.empty(n_rows)
+        squared_lengths(rows, padded(np.zeros((1, width))), lengths)
+        # Its weight times its squared length, counting the intercept's column of ones.
+        self.longest_row = float(weighted(lengths + 1, weights).max())
 
     @np.errstate(over="ignore", invalid="ignore")  # a diverged path is dealt with later
     def in_data_units(self, points: np.ndarray) -> np.ndarray:

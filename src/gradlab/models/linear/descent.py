@@ -97,10 +97,10 @@ class GradientDescent(LinearModel):
         return self.patience is not None
 
     def _prepare(self, data: TrainingData) -> Prepared:
-        train = measure(data.X, data.y, self._widest_gram)
+        train = measure(data.X, data.y, data.sample_weight, self._widest_gram)
         if data.y_val is None:
             return train, None
-        return train, measure(data.X_val, data.y_val, self._widest_gram)
+        return train, measure(data.X_val, data.y_val, data.sample_weight_val, self._widest_gram)
 
     @classmethod
     @serial_blas
@@ -176,7 +176,7 @@ class GradientDescent(LinearModel):
             diagnostics["distance_to_optimum"] = distance
         self.coef_, self.intercept_ = monitor.best_point[:-1], float(monitor.best_point[-1])
         self.history_ = monitor.history(diagnostics, traces)
-        self.n_iter_ = monitor.last_step
+        self.n_iter_, self.x_mean_ = monitor.last_step, solver.train.x_mean
         return self
 
 

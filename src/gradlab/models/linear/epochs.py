@@ -8,7 +8,13 @@ from numba import int64, uint64
 
 from gradlab.models.compiling import inlined, kernel, splitmix64
 from gradlab.models.linear.rows import Rows, row_add, row_dot
-from gradlab.models.linear.updates import Block, Models, update_on_rows, update_on_short_rows
+from gradlab.models.linear.updates import (
+    Block,
+    Models,
+    row_weight,
+    update_on_rows,
+    update_on_short_rows,
+)
 
 
 class EpochRows(NamedTuple):
@@ -17,6 +23,7 @@ class EpochRows(NamedTuple):
     rows: Rows
     short_rows: np.ndarray  # the same if `update_on_short_rows` can take them; otherwise empty
     y: np.ndarray
+    row_weights: np.ndarray
     order: np.ndarray
     seed: int
     batch_size: int
@@ -49,7 +56,7 @@ def run_blocks(
             for model in range(n_models):
                 models.rates[model] = schedule[epoch, model]
 
-        block = Block(data.y, data.order, first, last, errors)
+        block = Block(data.y, data.row_weights, data.order, first, last, errors)
         if data.short_rows.size:
             update_on_short_rows(data.short_rows, block, models)
         else:
@@ -77,7 +84,8 @@ def _log_loss(block: Block, first: int, last: int, losses: np.ndarray, slot: int
     for model in range(len(losses)):
         squares = 0.0
         for place in range(first, last):
-            squares += block.errors[model, place - block.first] ** 2
+            error = block.errors[model, place - block.first]
+            squares += row_weight(block, block.order[place]) * error**2
         losses[model, slot] = squares / (2 * (last - first))
 
 
@@ -92,11 +100,9 @@ def shuffle(order: np.ndarray, seed: int, epoch: int) -> None:
 
 
 @kernel()
-def largest_squared_norm(rows: Rows, n_rows: int, scratch: np.ndarray) -> float:
-    """Over all rows. `scratch` is one padded row of zeros."""
-    largest = 0.0
-    for row in range(n_rows):
+def squared_lengths(rows: Rows, scratch: np.ndarray, out: np.ndarray) -> None:
+    """Of each row. `scratch` is one padded row of zeros."""
+    for row in range(len(out)):
         row_add(rows, row, 1.0, scratch, 0, row + 1)
-        largest = max(largest, row_dot(rows, row, scratch, 0))
+        out[row] = row_dot(rows, row, scratch, 0)
         row_add(rows, row, -1.0, scratch, 0, row + 1)
-    return largest

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.linalg import LinearOperator, cg
 
-from gradlab.models.linear.moments import SMALL_WIDTH, Moments, shifted
+from gradlab.models.linear.moments import SMALL_WIDTH, Moments, shifted, weighted
 
 # A column is collinear if the others leave less than this share of its variance unexplained.
 # Rounding in XᵀX is not far below.
@@ -85,22 +85,24 @@ def _downhill(moments: Moments, X: Any, y: np.ndarray, weights: np.ndarray) -> n
         rows = slice(start, start + 8192)
         Z = shifted(X[rows], moments.origin)
         residuals = y[rows] - moments.y_mean - (Z @ weights - moments.offset @ weights)
+        if moments.root_weights is not None:
+            residuals *= moments.root_weights[rows] ** 2
         total += residuals @ Z - residuals.sum() * moments.offset
     return total / len(y)
 
 
 def _by_svd(moments: Moments, X: np.ndarray, y: np.ndarray, l2_penalty: float) -> np.ndarray:
     """For more columns than rows, where XᵀX would be larger than X."""
-    centred = shifted(X, moments.origin) - moments.offset
+    centred = weighted(shifted(X, moments.origin) - moments.offset, moments.root_weights)
     right, values, left = linalg.svd(centred.T, full_matrices=False, overwrite_a=True)
     real = values > values[0] * np.finfo(float).eps * X.shape[1]
     gains = values / np.where(real, values**2 + len(y) * l2_penalty, np.inf)
-    return right @ (gains * (left @ (y - moments.y_mean)))
+    return right @ (gains * (left @ weighted(y - moments.y_mean, moments.root_weights)))
 
 
 def _by_conjugate_gradients(moments: Moments, X: Any, l2_penalty: float) -> np.ndarray:
     """For wide sparse data, where XᵀX is too large to factorise."""
-    Z = shifted(X, moments.origin) if moments.gram is None else None
+    Z = moments.rows(X) if moments.gram is None else None
 
     def hessian_times(vector: np.ndarray) -> np.ndarray:
         product = moments.gram @ vector if Z is None else (Z @ vector) @ Z / moments.n_rows

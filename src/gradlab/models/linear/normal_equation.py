@@ -20,8 +20,9 @@ class NormalEquationRegressor(LinearModel):
         self.l2_penalty = l2_penalty
 
     def _prepare(self, data: TrainingData) -> Moments:
-        return measure(data.X, data.y)
+        return measure(data.X, data.y, data.sample_weight)
 
     @serial_blas
     def _solve(self, data: TrainingData, prepared: Moments) -> None:
         self.coef_, self.intercept_, _ = minimise(prepared, data.X, data.y, self.l2_penalty)
+        self.x_mean_ = prepared.x_mean

@@ -7,7 +7,7 @@ from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, eigsh
 
 from gradlab.models.compiling import kernel, read_only
-from gradlab.models.linear.moments import Moments, shifted
+from gradlab.models.linear.moments import Moments
 from gradlab.models.linear.rows import Rows, SparseRows, as_rows, row_add, row_dot
 from gradlab.models.linear.simd import LINE, load, padded, store
 
@@ -17,7 +17,7 @@ _BLOCK_CELLS = 1 << 15  # well within a core's own cache
 class Surface(NamedTuple):
     """`Moments` in the form that kernels take. C stands for the covariance matrix of X."""
 
-    rows: Rows  # of the Gram matrix, or of X − origin where there is none
+    rows: Rows  # of the Gram matrix, or `Moments.rows` where there is none
     n_data_rows: int  # zero for a Gram matrix
     block_height: int  # the data rows that fit in the cache
     cost: int  # the multiplications in one product with C
@@ -41,7 +41,7 @@ class Evaluation(NamedTuple):
 
 def surface_of(moments: Moments, X: Any) -> Surface:
     direct = moments.gram is None
-    matrix = shifted(X, moments.origin) if direct else moments.gram
+    matrix = moments.rows(X) if direct else moments.gram
     if sparse.issparse(matrix) and not direct and matrix.nnz > len(moments.origin) ** 2 / 4:
         matrix = matrix.toarray()
     return Surface(

@@ -30,6 +30,7 @@ class Block(NamedTuple):
     """The rows order[first:last]."""
 
     y: np.ndarray
+    row_weights: np.ndarray  # with a mean of 1; empty if there are none
     order: np.ndarray
     first: int
     last: int
@@ -59,11 +60,11 @@ def _update(
     for place in range(first, first + size):
         later = _row_at(block, place + _ROWS_AHEAD)
         row_prefetch(rows, later, _row_at(block, place + _ROWS_AHEAD // 2))
-        prefetch(block.y, later)
+        _prefetch_target(block, later)
         row = _row_at(block, place)
         error = shrinkage * row_dot(rows, row, vectors, model) + (bias - block.y[row])
         block.errors[slot, uint64(place - block.first)] = error
-        error_sum += error
+        error_sum += error * row_weight(block, row)
 
     decay = rate * size * models.l2_penalties[slot]
     if decay:
@@ -77,8 +78,10 @@ def _update(
             shrinkage = 1.0
 
     for place in range(first, first + size):
-        error = error_sum if size == 1 else block.errors[slot, uint64(place - block.first)]
         row, upcoming = _row_at(block, place), _row_at(block, place + size + 1)
+        error = error_sum
+        if size > 1:
+            error = block.errors[slot, uint64(place - block.first)] * row_weight(block, row)
         row_add(rows, row, -rate / shrinkage * error, vectors, model, upcoming)
     models.shrinkage[slot], models.biases[slot] = shrinkage, bias - rate * error_sum
 
@@ -109,7 +112,7 @@ def _updater_in_registers(size: int) -> Callable:
         previous, step = load(rows, 0, 0), 0.0
         for place in range(block.first, block.last):
             later = _row_at(block, place + _ROWS_AHEAD)
-            prefetch(block.y, later)
+            _prefetch_target(block, later)
             for at in range(0, size + 1, LINE):
                 prefetch(rows, later * width + min(at, width - 1))
             row = _row_at(block, place)
@@ -117,7 +120,7 @@ def _updater_in_registers(size: int) -> Callable:
             error = total(weights * x) + (bias - block.y[row]) + step * (total(previous * x) + 1)
             block.errors[uint64(model), uint64(place - block.first)] = error
             weights, bias = (weights + previous * step) * kept, bias + step
-            previous, step = x, -rate * error
+            previous, step = x, -rate * row_weight(block, row) * error
         store(models.vectors, model * models.vectors.shape[1], weights + previous * step)
         models.biases[model] = bias + step
 
@@ -126,6 +129,18 @@ def _updater_in_registers(size: int) -> Callable:
 
 
 _update_in_8, _update_in_16, _update_in_32 = map(_updater_in_registers, (8, 16, SHORT_ROW))
+
+
+@inlined
+def row_weight(block: Block, row: int) -> float:
+    return block.row_weights[row] if block.row_weights.size else 1.0
+
+
+@inlined
+def _prefetch_target(block: Block, row: int) -> None:
+    prefetch(block.y, row)
+    if block.row_weights.size:
+        prefetch(block.row_weights, row)
 
 
 @inlined

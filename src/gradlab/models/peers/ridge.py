@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
+import numpy as np
 from sklearn.linear_model import LinearRegression, Ridge
 
 from gradlab.models.contract import TrainingData
@@ -35,14 +36,17 @@ class RidgeRegressor(LinearModel):
     def _validate_params(self) -> None:
         super()._validate_params()
         check_options("Ridge", self.options or {})
-        self._solver(n_rows=1)._validate_params()
+        self._solver(total_weight=1)._validate_params()
 
-    def _solver(self, n_rows: int) -> Any:
+    def _solver(self, total_weight: float) -> Any:
         if not self.l2_penalty and not self.options:
             return LinearRegression()  # unpenalised, Ridge fails on collinear columns
-        ridge = Ridge(alpha=n_rows * self.l2_penalty, random_state=self.random_state)
+        ridge = Ridge(alpha=total_weight * self.l2_penalty, random_state=self.random_state)
         return ridge.set_params(**(self.options or {}))
 
     def _solve(self, data: TrainingData, prepared: None) -> None:
-        fitted = self._solver(len(data.y)).fit(data.X.astype(float, copy=False), data.y)
+        X = data.X.astype(float, copy=False)
+        weights = np.ones(len(data.y)) if data.sample_weight is None else data.sample_weight
+        fitted = self._solver(weights.sum()).fit(X, data.y, sample_weight=data.sample_weight)
+        self.x_mean_ = weights @ X / weights.sum()
         self.coef_, self.intercept_ = fitted.coef_, float(fitted.intercept_)

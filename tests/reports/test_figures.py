@@ -1,12 +1,24 @@
+import colorsys
 import io
 
+import msgspec
 import numpy as np
 import pytest
 from PIL import Image, ImageColor
 
+from gradlab.reports.drivers import Drivers
 from gradlab.reports.parabola import parabola_figure
-from gradlab.reports.style import BLUE, GREEN, ORANGE, RED
-from gradlab.reports.trial import loss_figure, predictions_figure, residuals_figure, weights_figure
+from gradlab.reports.style import BLUE, GREEN, ORANGE, RED, ordered_colours
+from gradlab.reports.trial import (
+    drivers_figure,
+    effects_figure,
+    intervals_figure,
+    loss_figure,
+    predictions_figure,
+    residuals_figure,
+    weights_figure,
+)
+from tests.reports.examples import DRIVERS
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -96,3 +108,31 @@ def test_the_parabola_marks_a_runaway_path_in_its_own_panel():
     png = parabola_figure(paths, lambda x: x**2 - 4 * x + 1)
     middle = Image.open(io.BytesIO(png)).width / 2
     assert where(png, GREEN)[0].max() < middle < where(png, RED)[0].min()
+
+
+def test_rows_outside_their_intervals_stand_out():
+    predicted = np.linspace(100, 0, 100)
+    actual = predicted + 30 * (predicted > 80)
+    png = intervals_figure(actual, predicted, predicted - 10, predicted + 10, 0.9, "y", "test")
+    assert slope(png, BLUE) > 0.98
+    assert where(png, BLUE)[0].max() < np.percentile(where(png, ORANGE)[0], 5)
+
+
+def test_drivers_come_back_from_json_and_are_drawn():
+    drivers = msgspec.json.decode(msgspec.json.encode(DRIVERS), type=Drivers)
+    assert drivers == DRIVERS
+    xs, heights = where(drivers_figure(drivers), BLUE)
+    top, bottom = (np.ptp(xs[heights == row]) for row in (heights.max() - 2, heights.min() + 2))
+    assert top / bottom == pytest.approx(4, rel=0.05)
+    xs, heights = where(effects_figure(drivers), BLUE)
+    for panel in xs < 420, xs > 420:
+        assert np.corrcoef(xs[panel], heights[panel])[0, 1] > 0.9
+
+
+@pytest.mark.parametrize("n", [1, 2, 8, 48])
+def test_ordered_colours_differ_turn_one_way_and_keep_clear_of_red(n):
+    colours = ordered_colours(n)
+    hues = [360 * colorsys.rgb_to_hsv(*ImageColor.getrgb(colour))[0] for colour in colours]
+    assert len(set(colours)) == n
+    assert hues == sorted(hues)
+    assert all(35 < hue < 290 for hue in hues)

@@ -43,6 +43,15 @@ def test_the_csv_holds_exact_numbers():
     assert float(by_run[""]["val_rmse"]) == trials[2].metrics["baseline_val_rmse"]
 
 
+def test_a_searched_value_is_brief_in_the_terminal_and_exact_in_the_csv():
+    rates = ["0.03566929395492823", "1.2345678901234e-05", "0.00012345"]
+    trials = [trial({"model.learning_rate": rate}, 1 + n) for n, rate in enumerate(rates)]
+    text = verdict_text(judge(trials, "val_rmse"))
+    assert {"0.03567", "1.235e-05", "0.00012345", "learning_rate=0.03567"} <= set(text.split())
+    assert rates[0] not in text.replace(f"Run {trials[0].run_id}", "")
+    assert {row["model.learning_rate"] for row in csv_rows(trials)[:-1]} == set(rates)
+
+
 def test_formulas_stay_text_in_the_csv_and_negative_numbers_stay_numbers():
     values = ["=1+1", "+A1", "-A1", "@SUM(A1)", "\t=1+1"]
     rows = csv_rows([trial({"=key": value}) for value in [*values, "-1", 'Price ($), "net"']])

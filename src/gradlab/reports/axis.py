@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -47,6 +47,9 @@ class Axis:
         """An axis with the names at 0, 1, 2 and so on."""
         ticks = tuple((n, shortened(brief(name), letters)) for n, name in enumerate(names))
         return cls(label, -0.5, len(names) - 0.5, ticks)
+
+    def thinned(self, most: int) -> Self:
+        return replace(self, ticks=self.ticks[:: math.ceil(len(self.ticks) / most)])
 
     def place(self, values: ArrayLike) -> np.ndarray:
         """Positions from 0 to 1. What lies far outside is drawn in, to stay drawable."""

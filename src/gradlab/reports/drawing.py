@@ -82,8 +82,10 @@ def text_width(text: str) -> float:
 @lru_cache(maxsize=2048)
 def wrapped(text: str, room: float) -> list[str]:
     text = shortened(text, 150)
+    if text and text_width(text) <= room:
+        return [text]
     for letters in range(len(text), 0, -1):
-        lines = textwrap.wrap(text, letters) if letters < len(text) else [text]
+        lines = textwrap.wrap(text, letters, break_on_hyphens=False)
         if max(map(text_width, lines)) <= room:
             return lines
     return []

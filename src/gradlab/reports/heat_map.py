@@ -5,7 +5,7 @@ import math
 from gradlab.reports.axis import Axis
 from gradlab.reports.chart import Chart
 from gradlab.reports.drawing import Text, box, text_width
-from gradlab.reports.style import INK, RED, blend, brief
+from gradlab.reports.style import INK, RED, blend, brief, shortened
 from gradlab.reports.verdict import Entry, Verdict, numeric_order, short_name
 
 MOST_VALUES = 16  # along one side
@@ -25,6 +25,9 @@ def heat_maps(verdict: Verdict) -> list[Chart]:
     if len(keys) < 2 or verdict.leader_run_id is None:
         return []
     row_key, column_key, *others = sorted(keys, key=lambda key: -len(values[key]))
+    filled = {(entry.settings.get(row_key), entry.settings.get(column_key)) for entry in entries}
+    if 3 * len(filled) < len(values[row_key]) * len(values[column_key]):
+        return []  # the points of a search make no grid
     map_key = next((key for key in others if len(values[key]) <= MOST_MAPS), "")
     hidden = [
         key for key in values if len(values[key]) > 1 and key not in (row_key, column_key, map_key)
@@ -38,14 +41,16 @@ def heat_maps(verdict: Verdict) -> list[Chart]:
         reach = min(reach, abs(verdict.baseline[verdict.objective].mean - best) or reach)
 
     rows, columns = values[row_key][::-1], values[column_key]
-    x, y = Axis.of_names(columns, short_name(column_key)), Axis.of_names(rows, short_name(row_key))
+    x = Axis.of_names(columns, short_name(column_key), letters=18)
+    y = Axis.of_names(rows, shortened(short_name(row_key), 30), letters=18)
+    height = max(32 * len(rows), math.ceil(text_width(y.label)))
     widest = max(text_width(_cell_text(entry, verdict)) for entry in entries)
     labels = max(text_width(label) for _, label in y.ticks) + 60
     width = max(Chart.width, round(labels + (1.15 * widest + 8) * len(columns)))
     maps = {}
     for value in values.get(map_key, [ABSENT]):
         title = verdict.objective + (f" at {short_name(map_key)} {brief(value)}" if map_key else "")
-        maps[value] = Chart(title, x, y, best_over, width=width, plot_height=32 * len(rows))
+        maps[value] = Chart(title, x, y, best_over, width=width, plot_height=height)
     cells: dict[tuple[str, ...], Entry] = {}
     for entry in entries:
         cell = tuple(entry.settings.get(key, ABSENT) for key in (row_key, column_key, map_key))

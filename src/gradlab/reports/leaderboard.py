@@ -4,7 +4,7 @@ import textwrap
 
 from gradlab.data.formats.spreadsheet import csv_text
 from gradlab.data.names import counted
-from gradlab.reports.style import shortened
+from gradlab.reports.style import brief, shortened
 from gradlab.reports.verdict import Entry, Gap, Score, Verdict, gap_text, short_name
 
 MOST_LINES = 12
@@ -12,7 +12,7 @@ LINE_WIDTH = 100
 
 
 def verdict_text(verdict: Verdict) -> str:
-    lines = [caption(verdict), "", *_table(verdict), "", verdict.headline]
+    lines = [caption(verdict), "", *_table(verdict), "", brief(verdict.headline)]
     for reason in verdict.reasons:
         lines += _wrapped(reason, "  ")
     if verdict.recommended_run_id:
@@ -57,7 +57,8 @@ def _table(verdict: Verdict) -> list[str]:
     for position, key in enumerate(verdict.compared or ["model"]):
         values = [e.settings.get(key, "-") if verdict.compared else e.model for e in entries]
         last = "mean baseline" if position == 0 and verdict.baseline else ""
-        columns.append((short_name(key), str.ljust, [*(shortened(v, 36) for v in values), last]))
+        cells = [shortened(brief(value), 36) for value in values]
+        columns.append((short_name(key), str.ljust, [*cells, last]))
     for metric in metrics:
         scores = [*(entry.scores for entry in entries), verdict.baseline]
         columns.append((metric, str.rjust, [verdict.cell(metric, s) for s in scores]))
@@ -92,7 +93,7 @@ def _entries_shown(verdict: Verdict) -> list[Entry]:
 
 def _wrapped(text: str, bullet: str) -> list[str]:
     return textwrap.wrap(
-        " ".join(text.split()),
+        " ".join(brief(text).split()),
         LINE_WIDTH,
         initial_indent=bullet,
         subsequent_indent=" " * len(bullet),

@@ -8,7 +8,7 @@ import numpy as np
 from gradlab.reports.axis import Axis, spans
 from gradlab.reports.chart import MOST_CHARTS, Chart
 from gradlab.reports.drawing import Dots, Line, Text
-from gradlab.reports.style import DASHED, RED, brief, ordered_colours
+from gradlab.reports.style import DASHED, RED, brief, loss_label, ordered_colours
 from gradlab.reports.verdict import Entry, Verdict, numeric_order, short_name
 
 MOST_CURVES = 8  # in one chart, beside those that diverged
@@ -21,8 +21,12 @@ def loss_charts(verdict: Verdict) -> list[Chart]:
     entries = [entry for entry in verdict.best_first() if entry.curves]
     entries.sort(key=lambda entry: not entry.recommended)
     charts = []
+    # Different losses have different scales, and never share a chart.
+    losses = dict.fromkeys(entry.loss for entry in entries)
+    by_loss = [[entry for entry in entries if entry.loss == loss] for loss in losses]
+    groups = [group for alike in by_loss for group in _groups(alike, verdict.compared)]
     for split, title in SPLITS.items():
-        for name, group in _groups(entries, verdict.compared):
+        for name, group in groups:
             if drawn := [entry for entry in group if split in entry.curves]:
                 charts.append(
                     _loss_chart(f"{title} {name}".strip(), split, drawn, verdict.compared)
@@ -58,7 +62,7 @@ def _loss_chart(title: str, split: str, entries: list[Entry], keys: list[str]) -
     log_steps = max(lengths) >= 1000 or max(lengths) > 15 * min(lengths)
     first_step = 0.6 if log_steps else 0  # where a log axis shows the untrained model
     x = Axis.spanning([first_step, max(*lengths, 6)], "step, epoch or tree", log_steps)
-    y = Axis.spanning(losses, "half mean squared error", spans(losses, 8))
+    y = Axis.spanning(losses, loss_label(drawn[0].loss), spans(losses, 8))
 
     differing = [key for key in keys if len({e.settings.get(key) for e in drawn}) > 1]
     shared = _words(drawn[0], [key for key in keys if key not in (*differing, "model")])

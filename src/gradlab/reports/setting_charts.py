@@ -12,6 +12,12 @@ from gradlab.reports.style import BLUE, DASHED, GREEN, GREY, INK, MUTED, RED, br
 from gradlab.reports.verdict import Entry, Verdict, as_number, score_text, short_name, values_of
 
 MOST_NAMES = 14  # along an axis
+DOTS = {
+    "recommended": (GREEN, "recommended"),
+    "leader": (BLUE, "leads or ties"),
+    "tied": (BLUE, "leads or ties"),
+    "worse": (GREY, "worse"),
+}
 
 
 def setting_charts(verdict: Verdict) -> list[Chart]:
@@ -31,28 +37,28 @@ def _setting_chart(key: str, entries: list[Entry], verdict: Verdict) -> Chart:
     chart = Chart(f"{objective} by {short_name(key)}", x, _score_axis(ranked, verdict))
     baseline = verdict.baseline.get(objective)
     if baseline and chart.y.low <= baseline.mean <= chart.y.high:
-        chart.add(Line([x.low, x.high], [baseline.mean] * 2, MUTED, 1.2, DASHED), "mean baseline")
+        level = Line([x.low, x.high], [baseline.mean] * 2, MUTED, 1.2, DASHED)
+        chart.add(level, verdict.baseline_name)
     # In a random search each value comes with its own other settings, and a line would zigzag.
-    if len(verdict.compared) == 1 or len(position) <= 2 * MOST_NAMES:
+    if len(verdict.compared) == 1 or len(position) <= min(2 * MOST_NAMES, len(entries) / 2):
         _join_the_best(chart, key, ranked, position, verdict)
 
     # The best are drawn last, so that they lie on top.
     for entry in sorted(ranked, key=lambda entry: (entry.recommended, -(entry.rank or 0))):
         at, score = position[entry.settings[key]], entry.scores[objective]
-        colour = BLUE if entry.standing in ("leader", "tied") else GREY
+        colour, name = DOTS.get("recommended" if entry.recommended else entry.standing, (GREY, ""))
         if score.spread:
             ends = [score.mean - score.spread, score.mean + score.spread]
             chart.add(Line([at, at], ends, colour, 1.2))
-        colour, radius = (GREEN, 6) if entry.recommended else (colour, 4)
         height = max(score.mean, chart.y.value_at(0.02))  # what is off the scale sits at its edge
         tip = f"{entry.label}: {score_text(objective, score)}"
-        chart.add(Dots(at, height, colour, radius, tip=tip))
+        chart.add(Dots(at, height, colour, 6 if entry.recommended else 4, tip=tip), name)
 
     worst = chart.y.value_at(0.04 if verdict.higher_is_better else 0.96)
     survived = {(entry.model, entry.settings[key]) for entry in ranked}
     hopeless = [entry for entry in entries if (entry.model, entry.settings[key]) not in survived]
     for value in values_of(key, hopeless):
-        chart.add(Text(position[value], worst, "×", RED, size=20, tip=f"diverged at {value}"))
+        chart.add(Text(position[value], worst, "×", RED, size=20), "diverged")
     return chart
 
 
@@ -79,8 +85,7 @@ def _setting_axis(key: str, values: list[str]) -> tuple[Axis, dict[str, float]]:
     steps = np.diff(numbers)
     log = spans(numbers, 8) and not np.allclose(steps, steps[0], atol=0)
     if len(numbers) < len(values) or (log and min(numbers) <= 0):
-        axis = Axis.of_names(values, short_name(key))
-        axis = replace(axis, ticks=axis.ticks[:: len(values) // MOST_NAMES + 1])
+        axis = Axis.of_names(values, short_name(key)).thinned(MOST_NAMES)
         return axis, {value: n for n, value in enumerate(values)}
     axis = Axis.spanning(numbers, short_name(key), log)
     names = list(map(brief, values))

@@ -10,6 +10,17 @@ BLUE, ORANGE, GREEN, RED = "#2563eb", "#ea7a0c", "#0f8a5f", "#d12f2f"
 ORDERED = ("#f0b323", "#4cb963", "#1b9aaa", "#2f5fd0", "#5b1a78")
 DASHED = (5, 4)
 
+LONG_NUMBER = re.compile(r"(?<![\w.])(0\.0*[1-9]|[1-9]\d*\.)\d{8,}(e[-+]?\d+)?\b")
+LOSS_LABELS = {
+    "squared": "half mean squared error",
+    "absolute": "mean absolute error",
+    "huber": "mean Huber loss",
+    "quantile": "mean pinball loss",
+    "poisson": "half mean Poisson deviance",
+    "gamma": "half mean gamma deviance",
+    "tweedie": "half mean Tweedie deviance",
+}
+
 
 def shortened(text: str, most: int) -> str:
     """One line of at most `most` characters. Both ends stay, as either may tell names apart."""
@@ -19,9 +30,13 @@ def shortened(text: str, most: int) -> str:
     return f"{text[: most // 2]}…{text[len(text) - (most - 1) // 2 :]}"
 
 
-def brief(value: str) -> str:
-    """A search tries values such as 0.03566929395492823."""
-    return re.sub(r"(?<![\w.])\d+\.\d{7,}(e[-+]?\d+)?", lambda m: f"{float(m[0]):.4g}", value)
+def brief(text: str) -> str:
+    """With four digits for numbers such as 0.03566929395492823, which a search tries."""
+    return LONG_NUMBER.sub(lambda number: f"{float(number[0]):.4g}", text)
+
+
+def loss_label(loss: str) -> str:
+    return LOSS_LABELS.get(loss, f"mean {loss} loss")
 
 
 def blend(colours: Sequence[str], share: float) -> str:

@@ -1,5 +1,6 @@
-"""The four figures of a trial, as PNG bytes."""
+"""The figures of a run, as PNG bytes."""
 
+import math
 from collections.abc import Mapping, Sequence
 from functools import partial
 
@@ -7,18 +8,21 @@ import numpy as np
 
 from gradlab.data.names import counted
 from gradlab.reports.axis import Axis, spans
+from gradlab.reports.bars import bar_chart
 from gradlab.reports.canvas import png
 from gradlab.reports.chart import Chart
 from gradlab.reports.drawing import Dots, Line
-from gradlab.reports.style import BLUE, DASHED, GREEN, INK, MUTED, ORANGE
+from gradlab.reports.drivers import Drivers, effect_charts, importance_chart
+from gradlab.reports.style import BLUE, DASHED, GREEN, INK, ORANGE, loss_label
 from gradlab.reports.verdict import Curve
 
 PALE_BLUE = "#b4cbf8"
 LOSSES = {"train_loss": ("training", BLUE), "val_loss": ("validation", ORANGE)}
-MOST_BARS = 25
 MOST_DOTS = 2000
+MOST_INTERVALS = 150
+WIDTH = 640
 
-_chart = partial(Chart, width=640, plot_height=290)
+_chart = partial(Chart, width=WIDTH, plot_height=290)
 
 
 def loss_figure(
@@ -27,6 +31,7 @@ def loss_figure(
     step_name: str,
     units: str,
     updates: Curve | None = None,
+    loss: str = "squared",
 ) -> bytes:
     """The loss at each step, over the noisy losses of single `updates` if there are any."""
     lines = {name: _envelope(*curves[name]) for name in LOSSES if name in curves}
@@ -39,7 +44,7 @@ def loss_figure(
 
     x = Axis.spanning([0, last_step], step_name, ticks=int(min(7, last_step + 1)))
     y = Axis.spanning(losses, "loss", spans(losses, 20))
-    chart = _chart(f"Loss by {step_name}", x, y, f"Half the mean squared error of {units}")
+    chart = _chart(f"Loss by {step_name}", x, y, f"{units}: {loss_label(loss)}")
     if updates is not None:
         chart.add(Dots(*updates, PALE_BLUE, 1.6), "single updates")
     for name, (steps, values) in lines.items():
@@ -65,24 +70,24 @@ def _envelope(steps: np.ndarray, values: np.ndarray) -> Curve:
 
 def weights_figure(names: Sequence[str], values: np.ndarray, kind: str) -> bytes:
     """A bar for each of the largest values; `kind` is "weight" or "importance"."""
-    values = np.asarray(values, np.float64)
-    shown = np.argsort(-np.abs(values), kind="stable")[:MOST_BARS][::-1]
-    features = counted(len(values), "feature")
-    if len(shown) < len(values):
-        features = f"The {len(shown)} largest of {features}"
-    label = "weight (change in the prediction per unit of the prepared feature)"
-    x = Axis.spanning(np.r_[0, values[shown]], label if kind == "weight" else kind, ticks=5)
-    y = Axis.of_names([str(names[feature]) for feature in shown], letters=32)
-    chart = _chart(f"{kind.capitalize()} by feature", x, y, features)
-    chart.plot_height = max(60, 17 * len(shown))
-    for row, value in enumerate(values[shown]):
-        chart.add(Line([0, value], [row, row], BLUE if value >= 0 else ORANGE, 13))
-    chart.add(Line([0, 0], [y.low, y.high], MUTED, 1))
+    meaning = " (change in the prediction per unit of the prepared feature)"
+    label = kind + meaning if kind == "weight" else kind
+    chart = bar_chart(f"{kind.capitalize()} by feature", names, values, label, width=WIDTH)
     return png(chart.drawing())
 
 
+def drivers_figure(drivers: Drivers) -> bytes:
+    return png(importance_chart(drivers, WIDTH).drawing())
+
+
+def effects_figure(drivers: Drivers) -> bytes:
+    """A panel for each effect. There must be at least one."""
+    panels = [chart.drawing() for chart in effect_charts(drivers)]
+    return png(*panels, columns=math.ceil(math.sqrt(len(panels))))
+
+
 def predictions_figure(actual: np.ndarray, predicted: np.ndarray, units: str, split: str) -> bytes:
-    actual, predicted, rows = _sample(actual, predicted, split)
+    (actual, predicted), rows = _sample([actual, predicted], split)
     both = np.r_[actual, predicted]
     x, y = Axis.spanning(both, f"actual {units}"), Axis.spanning(both, f"predicted {units}")
     chart = _chart("Predicted against actual", x, y, rows)
@@ -92,7 +97,7 @@ def predictions_figure(actual: np.ndarray, predicted: np.ndarray, units: str, sp
 
 
 def residuals_figure(actual: np.ndarray, predicted: np.ndarray, units: str, split: str) -> bytes:
-    actual, predicted, rows = _sample(actual, predicted, split)
+    (actual, predicted), rows = _sample([actual, predicted], split)
     residuals = actual - predicted
     x = Axis.spanning(predicted, f"predicted {units}")
     y = Axis.spanning(np.r_[0, residuals], f"actual − predicted {units}")
@@ -102,16 +107,42 @@ def residuals_figure(actual: np.ndarray, predicted: np.ndarray, units: str, spli
     return png(chart.drawing())
 
 
+def intervals_figure(
+    actual: np.ndarray,
+    predicted: np.ndarray,
+    lower: np.ndarray,
+    upper: np.ndarray,
+    level: float,
+    units: str,
+    split: str,
+) -> bytes:
+    """Rows in the order of their predictions. The coverage is of all rows, drawn or not."""
+    covered = (lower <= actual) & (actual <= upper)
+    title = f"{100 * level:g}% intervals hold {covered.mean():.1%} of the actual values"
+    columns, rows = _sample([actual, predicted, lower, upper, covered], split, MOST_INTERVALS)
+    order = np.argsort(columns[1])
+    actual, predicted, lower, upper, covered = (column[order] for column in columns)
+    at = np.arange(1, len(order) + 1)
+    x = Axis.spanning([0, len(at) + 1], "rows, by prediction", ticks=min(7, len(at) + 1))
+    chart = _chart(title, x, Axis.spanning(np.r_[actual, lower, upper], units), rows)
+    for row, low, high in zip(at, lower, upper, strict=True):
+        chart.add(Line([row, row], [low, high], PALE_BLUE, 2.5), "interval")
+    chart.add(Line(at, predicted, INK, 1.2), "predicted")
+    chart.add(Dots(at[covered], actual[covered], BLUE, 2.2), "actual, inside")
+    chart.add(Dots(at[~covered], actual[~covered], ORANGE, 3), "actual, outside")
+    return png(chart.drawing())
+
+
 def _sample(
-    actual: np.ndarray, predicted: np.ndarray, split: str
-) -> tuple[np.ndarray, np.ndarray, str]:
+    columns: list[np.ndarray], split: str, most: int = MOST_DOTS
+) -> tuple[list[np.ndarray], str]:
     """The rows to draw, the same for every trial on these rows, and the words for them."""
-    actual, predicted = np.asarray(actual), np.asarray(predicted)
-    rows = counted(len(actual), f"{'validation' if split == 'val' else split} row")
-    if len(actual) <= MOST_DOTS:
-        return actual, predicted, rows
-    chosen = np.random.default_rng(0).choice(len(actual), MOST_DOTS, replace=False)
-    return actual[chosen], predicted[chosen], f"A random {MOST_DOTS:,} of {rows}"
+    n_rows = len(columns[0])
+    rows = counted(n_rows, f"{'validation' if split == 'val' else split} row")
+    if n_rows <= most:
+        return [np.asarray(column) for column in columns], rows
+    chosen = np.random.default_rng(0).choice(n_rows, most, replace=False)
+    return [np.asarray(column)[chosen] for column in columns], f"A random {most:,} of {rows}"
 
 
 def _cloud(x: np.ndarray, y: np.ndarray) -> Dots:

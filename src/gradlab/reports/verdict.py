@@ -8,6 +8,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from gradlab.reports.drivers import Drivers
+
 Curve = tuple[np.ndarray, np.ndarray]  # steps, values
 
 Standing = Literal[
@@ -55,6 +57,8 @@ class Entry:
     rank: int | None = None
     gap: Gap | None = None
     recommended: bool = False
+    loss: str = "squared"  # what its curves measure
+    by_period: dict[str, float] = field(default_factory=dict)  # a backtest's objective, in order
 
     @property
     def rank_text(self) -> str:
@@ -82,6 +86,10 @@ class Verdict:
     leader_run_id: str | None = None
     leader_cost: float | None = None
     recommended_run_id: str | None = None
+    final: str = ""  # a sentence on the final model
+    blend: dict[str, float] = field(default_factory=dict)  # each member's weight
+    drivers: Drivers | None = None
+    baseline_name: str = "mean baseline"
 
     @property
     def has_several_row_sets(self) -> bool:

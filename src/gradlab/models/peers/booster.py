@@ -14,12 +14,15 @@ from sklearn.utils.validation import check_array, validate_data
 
 from gradlab.models.base import Estimator
 from gradlab.models.contract import DivergenceError, OnProgress, TrainingData
-from gradlab.models.curves import LossCurves, Stopping, fixed_trees
+from gradlab.models.curves import Stopping, fixed_trees
 from gradlab.models.levels import BLANK, UNSEEN, as_pandas, codes_of, learn_levels
+from gradlab.models.losses import Link, Loss, make_loss
+from gradlab.models.monotone import check_monotone, monotone_signs
 from gradlab.models.peers.options import check_options
+from gradlab.models.peers.problem import Problem
 
-# Told the training and validation loss after each tree; answers whether to stop.
-AfterTree = Callable[[float, float], bool]
+# Told the training loss and any validation loss after each tree; answers whether to stop.
+AfterTree = Callable[[list[float]], bool]
 
 
 class BoosterPeer(Estimator):
@@ -29,8 +32,10 @@ class BoosterPeer(Estimator):
     ----------
     n_trees, learning_rate, max_depth : depth alone limits a tree, not a count of leaves.
     patience : stop after this many trees without improving, and keep the best. None keeps all.
-    tol : a tree improves if validation loss falls by `tol` times the mean predictor's loss.
+    tol : a tree improves if validation loss falls by `tol` times the best constant's loss.
     options : further settings, under the library's own names.
+    loss, quantile, power : as in `gradlab.models.losses`, where the library has that loss.
+    monotone : a map from column to 1 or -1, the only way in which it may move the prediction.
     """
 
     _parameter_constraints: ClassVar[dict[str, list]] = {
@@ -40,14 +45,20 @@ class BoosterPeer(Estimator):
         "patience": [Interval(Integral, 1, None, closed="left"), None],
         "tol": [Interval(Real, 0, None, closed="left")],
         "options": [Mapping, None],
+        "loss": [str],
+        "quantile": [Real],
+        "power": [Real],
+        "monotone": [Mapping, None],
         "random_state": [Interval(Integral, 0, 2**31, closed="left"), None],
     }
     free_params = frozenset({"n_trees", "patience", "tol"})
     step_name = "tree"
 
     _module: ClassVar[str]
+    _objectives: ClassVar[dict[str, Any]]  # the library's words for each of our losses that it has
+    _monotone_option: ClassVar[str] = "monotone_constraints"
 
-    model_: Any  # the library's own; None if the mean did best
+    model_: Any  # the library's own; None if a constant did best
 
     def __init__(
         self,
@@ -58,6 +69,10 @@ class BoosterPeer(Estimator):
         tol: float = 1e-6,
         options: Mapping[str, Any] | None = None,
         random_state: int | None = 0,
+        loss: str = "squared",
+        quantile: float = 0.5,
+        power: float = 1.5,
+        monotone: Mapping[Any, int] | None = None,
     ) -> None:
         self.n_trees = n_trees
         self.learning_rate = learning_rate
@@ -66,16 +81,34 @@ class BoosterPeer(Estimator):
         self.tol = tol
         self.options = options
         self.random_state = random_state
+        self.loss = loss
+        self.quantile = quantile
+        self.power = power
+        self.monotone = monotone
+
+    @property
+    def link(self) -> Link:
+        return self._loss.link
+
+    def contributions(self, X: Any) -> tuple[float, np.ndarray]:
+        """The library's own TreeSHAP values."""
+        matrix = self._input(X)
+        if self.model_ is None:
+            return float(self._loss.to_raw(self.intercept_)), np.zeros(matrix.shape)
+        values = self._shap_values(matrix).astype(np.float64)
+        start, parts = float(values[0, -1]), values[:, :-1]
+        if self.link == "log":
+            return start + float(np.log(self.target_unit_)), parts
+        return start * self.target_unit_ + self.target_shift_, parts * self.target_unit_
 
     @property
     def stops_early(self) -> bool:
         return self.patience is not None
 
     def fixed_steps(self, steps: float, more_rows: float) -> dict[str, Any]:
-        # A quarter more rows bear about 15% more trees.
         return fixed_trees(steps, more_rows)
 
-    def _grow(self, data: TrainingData, after_tree: AfterTree) -> Any:
+    def _grow(self, data: TrainingData, loss: Loss, after_tree: AfterTree) -> Any:
         """The library's model of up to `n_trees` trees, on encoded rows."""
         raise NotImplementedError
 
@@ -88,6 +121,10 @@ class BoosterPeer(Estimator):
 
     def _output(self, matrix: np.ndarray) -> np.ndarray:
         return self.model_.predict(matrix)
+
+    def _shap_values(self, matrix: np.ndarray) -> np.ndarray:
+        """A column for each feature, and then the start."""
+        raise NotImplementedError
 
     def _dump(self) -> bytes:
         raise NotImplementedError
@@ -111,6 +148,21 @@ class BoosterPeer(Estimator):
         super()._validate_params()
         self._require_library()
         check_options(self._module, self._options())
+        if self._loss.name not in self._objectives:
+            known = ", ".join(self._objectives)
+            raise ValueError(f"{self._module} has no {self.loss} loss. Choose from: {known}.")
+        check_monotone(self.monotone)
+        in_options = self._monotone_option in self._options()
+        if self.monotone and in_options:
+            raise ValueError(f"Give monotone or the option {self._monotone_option}, not both.")
+        if (self.monotone or in_options) and self.loss in ("absolute", "quantile"):
+            raise ValueError(f"{self._module} cannot keep the {self.loss} loss monotone.")
+
+    def _settings(self) -> dict[str, Any]:
+        """The options, and `monotone` as one of them."""
+        if not self.monotone:
+            return self._options()
+        return self._options() | {self._monotone_option: monotone_signs(self, self.levels_)}
 
     def _options(self) -> dict[str, Any]:
         return dict(self.options or {})
@@ -139,32 +191,31 @@ class BoosterPeer(Estimator):
         cls, estimators: Sequence[Self], data: TrainingData, prepared: None, on_progress: OnProgress
     ) -> list[Self | DivergenceError]:
         longest = max(estimators, key=lambda estimator: estimator.n_trees)
-        mean = float(data.y[0] + (data.y - data.y[0]).mean())  # exact for a constant target
-        targets = [y for y in (data.y, data.y_val) if y is not None]
-        curves = LossCurves(*(float(np.mean((y - mean) ** 2) / 2) for y in targets))
-        shift, unit = _workable_units(mean, spread=np.sqrt(2 * curves.start))
+        problem = Problem(data, longest._loss)
+        curves = problem.curves
 
-        def after_tree(train_loss: float, val_loss: float) -> bool:
-            curves.extend(train_loss * unit**2, val_loss * unit**2)
+        def after_tree(losses: list[float]) -> bool:
+            problem.record(losses)
             on_progress(curves.n_steps, longest.n_trees)
             return not any(curves.steps_to_go(estimator._stopping) for estimator in estimators)
 
-        y_val = None if data.y_val is None else (data.y_val - shift) / unit
-        data = data._replace(y=(data.y - shift) / unit, y_val=y_val)
-        model = longest._grow(data, after_tree) if curves.start else None
-        for each in estimators:
-            each.intercept_, each.target_shift_, each.target_unit_ = mean, shift, unit
-        return [estimator._keep(model, curves) for estimator in estimators]
+        model = None if problem.is_solved else longest._grow(problem.data, problem.loss, after_tree)
+        return [estimator._keep(model, problem) for estimator in estimators]
+
+    @property
+    def _loss(self) -> Loss:
+        return make_loss(self.loss, self.quantile, self.power)
 
     @property
     def _stopping(self) -> Stopping:
         return Stopping(self.n_trees, self.patience, self.tol)
 
-    def _keep(self, model: Any, curves: LossCurves) -> Self | DivergenceError:
-        result = curves.result(self._stopping, self.learning_rate)
+    def _keep(self, model: Any, problem: Problem) -> Self | DivergenceError:
+        result = problem.curves.result(self._stopping, self.learning_rate)
         if isinstance(result, DivergenceError):
             return result
-        self.history_ = result
+        self.history_, self.intercept_ = result, problem.constant
+        self.target_shift_, self.target_unit_ = problem.shift, problem.unit
         self.model_ = self._cut(model, result.best_step) if result.best_step else None
         if self.model_ is not None and (gains := self._gains(self.model_)) is not None:
             self.feature_importances_ = gains / (gains.sum() or 1)
@@ -212,12 +263,3 @@ class BoosterPeer(Estimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
-
-
-def _workable_units(mean: float, spread: float) -> tuple[float, float]:
-    """A shift and a unit for the target, as libraries round it to float32 and ignore tiny gains.
-
-    An ordinary target stays as it is, so that options keep their meaning.
-    """
-    shift = mean if abs(mean) > 1000 * spread else 0.0
-    return shift, spread if 0 < spread < 1e-2 or spread > 1e9 else 1.0

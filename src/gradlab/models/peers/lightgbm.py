@@ -1,10 +1,11 @@
 """LightGBM."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from gradlab.models.contract import TrainingData
+from gradlab.models.losses import Loss
 from gradlab.models.peers.booster import AfterTree, BoosterPeer
 
 _TRIES_FOR_A_SPLIT = 20
@@ -12,6 +13,10 @@ _TRIES_FOR_A_SPLIT = 20
 
 class LightGBMRegressor(BoosterPeer):
     _module = "lightgbm"
+    # Each name is also that of its metric.
+    _objectives: ClassVar = {"squared": "l2", "absolute": "l1"} | {
+        name: name for name in ("huber", "quantile", "poisson", "gamma", "tweedie")
+    }
 
     def _validate_params(self) -> None:
         super()._validate_params()
@@ -32,14 +37,18 @@ class LightGBMRegressor(BoosterPeer):
             raise ValueError(f"The options {', '.join(self.options)} name one setting twice.")
         return options
 
-    def _grow(self, data: TrainingData, after_tree: AfterTree) -> Any:
-        options = self._options()
+    def _grow(self, data: TrainingData, loss: Loss, after_tree: AfterTree) -> Any:
+        options = self._settings()
         settings = {
             "learning_rate": self.learning_rate,
             "max_depth": self.max_depth,
             "num_leaves": 2**self.max_depth,
             "seed": self.random_state,
-            "metric": "l2",
+            "objective": self._objectives[loss.name],
+            "metric": self._objectives[loss.name],
+            "alpha": loss.parameter if loss.name in ("huber", "quantile") else None,
+            "tweedie_variance_power": loss.parameter if loss.name == "tweedie" else None,
+            "boost_from_average": loss.name == "squared",
             "verbosity": -1,
             "deterministic": True,
             # Left to itself, it picks a layout by timing both.
@@ -47,15 +56,22 @@ class LightGBMRegressor(BoosterPeer):
             "bagging_freq": 1 if "bagging_fraction" in options else 0,  # or that is ignored
         } | options
         train = self._library.Dataset(
-            data.X, data.y, categorical_feature=list(self.levels_), params=settings
+            data.X,
+            data.y,
+            weight=data.sample_weight,
+            categorical_feature=list(self.levels_),
+            params=settings,
         )
         model = self._library.Booster(settings, train)
         if data.y_val is not None:
-            model.add_valid(train.create_valid(data.X_val, data.y_val, params=settings), "val")
+            val = train.create_valid(
+                data.X_val, data.y_val, data.sample_weight_val, params=settings
+            )
+            model.add_valid(val, "val")
         # Other draws of rows or columns may offer a split where one offered none.
         while any(not model.update() for _ in range(_TRIES_FOR_A_SPLIT)):
-            scores = model.eval_train() + model.eval_valid()
-            if after_tree(scores[0][2] / 2, scores[-1][2] / 2):
+            scores = [result[2] for result in model.eval_train() + model.eval_valid()]
+            if after_tree([score / 2 if loss.name == "squared" else score for score in scores]):
                 break
         return model
 
@@ -64,6 +80,11 @@ class LightGBMRegressor(BoosterPeer):
 
     def _gains(self, model: Any) -> np.ndarray:
         return model.feature_importance("gain")
+
+    def _shap_values(self, matrix: np.ndarray) -> np.ndarray:
+        if self._options().get("linear_tree"):
+            raise NotImplementedError("LightGBM cannot split a linear tree's prediction by column.")
+        return self.model_.predict(matrix, pred_contrib=True)
 
     def _dump(self) -> bytes:
         return self.model_.model_to_string().encode()

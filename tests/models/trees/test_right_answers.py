@@ -7,8 +7,8 @@ from sklearn.ensemble import GradientBoostingRegressor
 from sklearn.tree import DecisionTreeRegressor
 
 from gradlab import BoostingRegressor, TreeRegressor
+from gradlab.models.table import Table
 from gradlab.models.trees import workers, workspace
-from gradlab.models.trees.table import Table
 from tests.models.trees import naive
 from tests.models.trees.examples import mixed, numbers, plain
 

@@ -6,20 +6,18 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import Tags
 from sklearn.utils._param_validation import Interval
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
-from gradlab.models.base import Estimator
 from gradlab.models.contract import DivergenceError, OnProgress, TrainingData
 from gradlab.models.curves import Stopping
-from gradlab.models.levels import as_pandas, learn_levels
+from gradlab.models.levels import learn_levels
+from gradlab.models.table import Table, TableEstimator
 from gradlab.models.trees.binning import BinnedData, bin_data
 from gradlab.models.trees.edges import MAX_BINS
 from gradlab.models.trees.forest import Forest
 from gradlab.models.trees.inspection import TreeNode, describe_tree, tree_as_text
 from gradlab.models.trees.storage import forest_from_arrays, forest_to_arrays
-from gradlab.models.trees.table import Table
 from gradlab.models.trees.training import train
 from gradlab.models.trees.workspace import Growth
 
@@ -28,7 +26,7 @@ _MAX_ROWS = 2**27  # past it, a tally has too few bits left for the residuals
 _MAX_STABLE_RATE = 2.0  # above it, a step leaves a leaf further off than it found it
 
 
-class BaseTrees(Estimator):
+class BaseTrees(TableEstimator):
     prepare_params: ClassVar[frozenset[str]] = frozenset({"max_bins"})
     step_name = "tree"
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
@@ -149,26 +147,5 @@ class BaseTrees(Estimator):
         self.forest_ = forest_from_arrays(arrays)
         self.n_features_in_ = int(self.forest_.binner.features.max()) + 1
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
-
     def _table(self, X: Any) -> Table:
         return Table(self._input(X), self.forest_.binner.levels)
-
-    def _checked_X(self, X: Any, reset: bool) -> np.ndarray | pd.DataFrame:
-        """X, unconverted if it can be read as it is, with its columns noted or compared."""
-        if not reset and self._plainly_fits(X):
-            return X
-        X = as_pandas(X)
-        as_is = isinstance(X, pd.DataFrame) and X.size > 0
-        return validate_data(self, X, reset=reset, skip_check_array=as_is, ensure_all_finite=False)
-
-    def _plainly_fits(self, X: Any) -> bool:
-        """scikit-learn's check takes several times as long as predicting a row."""
-        names = getattr(self, "feature_names_in_", None)
-        if names is not None:
-            return isinstance(X, pd.DataFrame) and len(X) > 0 and X.columns.tolist() == list(names)
-        is_array = type(X) is np.ndarray and X.dtype.kind == "f"
-        return is_array and X.shape[1:] == (self.n_features_in_,) and len(X) > 0

@@ -9,9 +9,9 @@ import numpy as np
 from numba import from_dtype, types
 
 from gradlab.models.compiling import kernel, readable
+from gradlab.models.table import Table
 from gradlab.models.trees.binning import BINS, INTEGERS, NUMBERS, SEARCH, Binner, bin_numbers
 from gradlab.models.trees.nodes import BLOCK_ROWS, NODE, add_trees, new_positions
-from gradlab.models.trees.table import Table
 from gradlab.models.trees.workers import for_each, worker_count
 
 _STEPS_PER_THREAD = 40_000  # of a row through a tree

@@ -1,10 +1,10 @@
 """A forest as plain arrays. Loading checks every index, since the kernels check none."""
 
-import json
 from collections.abc import Mapping
 
 import numpy as np
 
+from gradlab.models.stored import levels_to_array, read_array, read_levels, require
 from gradlab.models.trees.binning import Binner
 from gradlab.models.trees.categories import CategoryColumn
 from gradlab.models.trees.edges import MAX_BINS
@@ -36,50 +36,32 @@ def forest_to_arrays(forest: Forest) -> dict[str, np.ndarray]:
     for index, column in enumerate(binner.category_columns):
         arrays[f"category_bins_{index}"] = column.bins
     for feature, levels in binner.levels.items():
-        arrays[f"levels_{feature}"] = levels
-        if levels.dtype == object:  # as JSON, since a NumPy string is as wide as the longest one
-            arrays[f"levels_{feature}"] = np.frombuffer(json.dumps(list(levels)).encode(), np.uint8)
+        arrays[f"levels_{feature}"] = levels_to_array(levels)
     return arrays
 
 
 def forest_from_arrays(arrays: Mapping[str, np.ndarray]) -> Forest:
     binner = _read_binner(arrays)
-    sizes = _read_array(arrays, "tree_sizes", "i", None).astype(np.int64)
-    columns = _read_array(arrays, "node_column", "i", None)
+    sizes = read_array(arrays, "tree_sizes", "i", None).astype(np.int64)
+    columns = read_array(arrays, "node_column", "i", None)
     in_range = ((sizes > 0) & (sizes <= len(columns))).all()
-    _require(in_range and sizes.sum() == len(columns), "tree_sizes")
-    _require(((columns >= _LEAF) & (columns < len(binner.features))).all(), "node_column")
+    require(in_range and sizes.sum() == len(columns), "tree_sizes")
+    require(((columns >= _LEAF) & (columns < len(binner.features))).all(), "node_column")
     bounds = np.concatenate([[0], np.cumsum(sizes)])
     splits = columns != _LEAF
 
     nodes = np.zeros(len(columns), NODE)
     _link(nodes, splits, bounds)
     nodes["column"][splits] = columns[splits]
-    nodes["output"] = _read_array(arrays, "node_output", "f", len(nodes))
-    nodes["rows"] = _read_array(arrays, "node_rows", "u", len(nodes))
-    nodes["gain"][splits] = _read_array(arrays, "split_gain", "f", splits.sum())
+    nodes["output"] = read_array(arrays, "node_output", "f", len(nodes))
+    nodes["rows"] = read_array(arrays, "node_rows", "u", len(nodes))
+    nodes["gain"][splits] = read_array(arrays, "split_gain", "f", splits.sum())
     _read_questions(arrays, nodes, splits, binner)
-    start, rate = (float(_read_array(arrays, name, "f")) for name in ("start", "learning_rate"))
-    _require(np.isfinite([start, rate]).all(), "start")
-    _require(np.isfinite(nodes["output"]).all(), "node_output")
-    _require(np.isfinite(nodes["gain"]).all(), "split_gain")
+    start, rate = (float(read_array(arrays, name, "f")) for name in ("start", "learning_rate"))
+    require(np.isfinite([start, rate]).all(), "start")
+    require(np.isfinite(nodes["output"]).all(), "node_output")
+    require(np.isfinite(nodes["gain"]).all(), "split_gain")
     return Forest(binner, start, rate, nodes, bounds)
-
-
-def _read_array(
-    arrays: Mapping[str, np.ndarray], name: str, kinds: str, *shape: int | None
-) -> np.ndarray:
-    """The array, if it has one of these dtype kinds and this shape (None: any length)."""
-    _require(name in arrays, name)
-    array = np.asarray(arrays[name])
-    _require(array.dtype.kind in kinds and array.ndim == len(shape), name)
-    _require(all(want in (None, got) for want, got in zip(shape, array.shape, strict=True)), name)
-    return array
-
-
-def _require(sound: bool | np.bool_, name: str) -> None:
-    if not sound:
-        raise ValueError(f"The stored trees are damaged: '{name}' is missing or does not fit.")
 
 
 def _positions(bounds: np.ndarray) -> np.ndarray:
@@ -88,28 +70,18 @@ def _positions(bounds: np.ndarray) -> np.ndarray:
 
 
 def _read_binner(arrays: Mapping[str, np.ndarray]) -> Binner:
-    edges = _read_array(arrays, "edges", "f", None, MAX_BINS).astype(np.float64, order="C")
-    _require((edges[:, 1:] >= edges[:, :-1]).all() and (edges[:, -1] == np.inf).all(), "edges")
-    features = _read_array(arrays, "category_features", "i", None).tolist()
-    unordered = _read_array(arrays, "category_unordered", "b", len(features)).tolist()
+    edges = read_array(arrays, "edges", "f", None, MAX_BINS).astype(np.float64, order="C")
+    require((edges[:, 1:] >= edges[:, :-1]).all() and (edges[:, -1] == np.inf).all(), "edges")
+    features = read_array(arrays, "category_features", "i", None).tolist()
+    unordered = read_array(arrays, "category_unordered", "b", len(features)).tolist()
     n_features = len(edges) + len(set(features))
-    _require(n_features > 0 and all(0 <= f < n_features for f in features), "category_features")
+    require(n_features > 0 and all(0 <= f < n_features for f in features), "category_features")
     levels, columns = {}, []
     for index, feature in enumerate(features):
-        levels[feature] = _read_levels(arrays, f"levels_{feature}")
-        bins = _read_array(arrays, f"category_bins_{index}", "u", len(levels[feature]) + 2)
+        levels[feature] = read_levels(arrays, f"levels_{feature}")
+        bins = read_array(arrays, f"category_bins_{index}", "u", len(levels[feature]) + 2)
         columns.append(CategoryColumn(feature, bins.astype(np.uint8), unordered[index]))
     return Binner(edges, levels, tuple(columns))
-
-
-def _read_levels(arrays: Mapping[str, np.ndarray], name: str) -> np.ndarray:
-    levels = _read_array(arrays, name, "ifu", None)
-    if levels.dtype.kind == "u":
-        words = json.loads(levels.tobytes())
-        _require(isinstance(words, list) and all(isinstance(word, str) for word in words), name)
-        levels = np.array(words, object)
-    _require(len(set(levels.tolist())) == len(levels), name)
-    return levels
 
 
 def _link(nodes: np.ndarray, splits: np.ndarray, bounds: np.ndarray) -> None:
@@ -118,11 +90,11 @@ def _link(nodes: np.ndarray, splits: np.ndarray, bounds: np.ndarray) -> None:
     before = np.concatenate([[0], np.cumsum(splits)])
     left = 1 + 2 * (before[:-1] - np.repeat(before[bounds[:-1]], sizes))
     complete = (sizes == 1 + 2 * np.diff(before[bounds])).all()
-    _require(complete and (left > positions).all(), "node_column")
+    require(complete and (left > positions).all(), "node_column")
     nodes["left"] = np.where(splits, left, positions)
     level, depth = bounds[:-1], 0
     while len(level):
-        _require(depth <= np.iinfo(NODE["depth"]).max, "node_column")
+        require(depth <= np.iinfo(NODE["depth"]).max, "node_column")
         nodes["depth"][level] = depth
         parents = level[splits[level]]
         children = parents - positions[parents] + left[parents]
@@ -132,13 +104,13 @@ def _link(nodes: np.ndarray, splits: np.ndarray, bounds: np.ndarray) -> None:
 def _read_questions(
     arrays: Mapping[str, np.ndarray], nodes: np.ndarray, splits: np.ndarray, binner: Binner
 ) -> None:
-    cuts = _read_array(arrays, "split_last_left_bin", "u", splits.sum())
-    blanks_right = _read_array(arrays, "split_blanks_right", "b", splits.sum())
-    _require(((cuts >= blanks_right) & (cuts <= MAX_BINS)).all(), "split_last_left_bin")
+    cuts = read_array(arrays, "split_last_left_bin", "u", splits.sum())
+    blanks_right = read_array(arrays, "split_blanks_right", "b", splits.sum())
+    require(((cuts >= blanks_right) & (cuts <= MAX_BINS)).all(), "split_last_left_bin")
     nodes["last_left_bin"][splits], nodes["blanks_right"][splits] = cuts, blanks_right
     above = np.arange(256) > np.arange(256)[:, None]
     right_bins = np.packbits(above, axis=1, bitorder="little").view("<u8")[cuts]
     right_bins[:, 0] |= blanks_right
     nodes["right_bins"][splits] = right_bins
     nodes["unordered"] = sets = splits & binner.unordered[nodes["column"]]
-    nodes["right_bins"][sets] = _read_array(arrays, "set_right_bins", "u", sets.sum(), 4)
+    nodes["right_bins"][sets] = read_array(arrays, "set_right_bins", "u", sets.sum(), 4)

@@ -1,12 +1,15 @@
 """Arrays and DataFrames as numbers and category codes, read a batch of rows at a time."""
 
 from collections.abc import Mapping, Sequence
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
+from sklearn.utils import Tags
+from sklearn.utils.validation import validate_data
 
-from gradlab.models.levels import codes_of, holds_categories
+from gradlab.models.base import Estimator
+from gradlab.models.levels import as_pandas, codes_of, holds_categories
 
 _BATCH_CELLS = 1 << 19
 
@@ -46,6 +49,31 @@ class Table:
     def codes(self, feature: int) -> np.ndarray:
         """Each row's position among the column's levels, or BLANK, or UNSEEN."""
         return codes_of(cast(pd.DataFrame, self.source).iloc[:, feature], self.levels[feature])
+
+
+class TableEstimator(Estimator):
+    """An estimator that takes blanks and categories as they are."""
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _checked_X(self, X: Any, reset: bool) -> np.ndarray | pd.DataFrame:
+        """X, unconverted if it can be read as it is, with its columns noted or compared."""
+        if not reset and self._plainly_fits(X):
+            return X
+        X = as_pandas(X)
+        as_is = isinstance(X, pd.DataFrame) and X.size > 0
+        return validate_data(self, X, reset=reset, skip_check_array=as_is, ensure_all_finite=False)
+
+    def _plainly_fits(self, X: Any) -> bool:
+        """scikit-learn's check takes several times as long as predicting a row."""
+        names = getattr(self, "feature_names_in_", None)
+        if names is not None:
+            return isinstance(X, pd.DataFrame) and len(X) > 0 and X.columns.tolist() == list(names)
+        is_array = type(X) is np.ndarray and X.dtype.kind == "f"
+        return is_array and X.shape[1:] == (self.n_features_in_,) and len(X) > 0
 
 
 def _as_floats(frame: pd.DataFrame) -> np.ndarray:

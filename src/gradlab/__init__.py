@@ -10,12 +10,14 @@ if TYPE_CHECKING:
         NormalEquationRegressor,
         StochasticGDRegressor,
     )
+    from gradlab.models.network import NetworkRegressor
     from gradlab.models.trees import BoostingRegressor, TreeRegressor
 
 __all__ = [
     "BatchGDRegressor",
     "BoostingRegressor",
     "DivergenceError",
+    "NetworkRegressor",
     "NormalEquationRegressor",
     "StochasticGDRegressor",
     "TreeRegressor",
@@ -25,6 +27,7 @@ _HOMES = {
     "BatchGDRegressor": "linear",
     "BoostingRegressor": "trees",
     "DivergenceError": "contract",
+    "NetworkRegressor": "network",
     "NormalEquationRegressor": "linear",
     "StochasticGDRegressor": "linear",
     "TreeRegressor": "trees",

@@ -30,6 +30,7 @@ _CLASSES = {
     "sgd": "gradlab.models.linear.stochastic:StochasticGDRegressor",
     "normal_equation": "gradlab.models.linear.normal_equation:NormalEquationRegressor",
     "boosting": "gradlab.models.trees.estimators:BoostingRegressor",
+    "network": "gradlab.models.network.estimator:NetworkRegressor",
     "tree": "gradlab.models.trees.estimators:TreeRegressor",
     "mean": "gradlab.models.mean:MeanRegressor",
     "sklearn_ridge": "gradlab.models.peers.ridge:RidgeRegressor",

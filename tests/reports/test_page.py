@@ -67,7 +67,7 @@ def test_a_grid_shows_its_verdict_notes_maps_and_curves_with_no_other_file(page,
 def test_everything_can_be_read_on_a_phone_in_a_preview_and_on_a_laptop(page, show, example):
     verdict = show(example())
     score = verdict.cell("val_rmse", verdict.entries[0].scores)
-    for width in 390, 600, 760, 1000, 1100, 1280:
+    for width in 390, 514, 760, 860, 960, 1060, 1160, 1280:
         page.set_viewport_size({"width": width, "height": 720})
         assert page.evaluate(FLAWS) == [], width
         assert page.locator("tbody .objective").first.inner_text() == score

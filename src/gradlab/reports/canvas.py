@@ -60,10 +60,8 @@ def figure(drawing: Drawing) -> "Figure":
         def draw(self, renderer: RendererBase) -> None:
             _draw(renderer, drawing, 0, drawing.height)
 
-        def get_window_extent(self, renderer: RendererBase | None = None) -> Bbox:
-            return sheet.bbox.frozen()  # what `savefig(bbox_inches="tight")` keeps
-
     sheet = Figure((drawing.width / DPI, drawing.height / DPI))
+    sheet.add_axes((0, 0, 1, 1)).set_axis_off()  # a notebook shows no figure that has none
     sheet.add_artist(Picture())
     return sheet
 

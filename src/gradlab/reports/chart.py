@@ -19,7 +19,7 @@ class Chart:
     marks: list[Mark] = field(default_factory=list)  # at values of the axes
     legend: dict[str, Mark] = field(default_factory=dict)
     width: float = 420  # at which a phone shows the text at nearly its full size
-    plot_height: float = 220
+    plot_height: float = 250
 
     def add(self, mark: Mark, name: str = "") -> None:
         """A mark with a name gets an entry in the legend."""

@@ -10,6 +10,7 @@ from gradlab.reports.style import INK, shortened
 
 TEXT_SIZE = 13
 LINE_HEIGHT = 18
+BOLD = 1.15  # how much wider bold text is
 
 
 @dataclass
@@ -61,7 +62,7 @@ class Drawing:
 
     def add_paragraph(self, text: str, colour: str = INK, bold: bool = False) -> None:
         """Grow downwards by the lines that the text needs."""
-        for line in wrapped(text, (self.width - 20) / (1.15 if bold else 1)):
+        for line in wrapped(text, (self.width - 20) / (BOLD if bold else 1)):
             self.height += LINE_HEIGHT
             self.marks.append(Text(10, self.height, line, colour, anchor=0, bold=bold))
 

@@ -4,7 +4,7 @@ import math
 
 from gradlab.reports.axis import Axis
 from gradlab.reports.chart import Chart
-from gradlab.reports.drawing import Text, box, text_width
+from gradlab.reports.drawing import BOLD, Text, box, text_width
 from gradlab.reports.style import INK, RED, blend, brief, shortened
 from gradlab.reports.verdict import Entry, Verdict, numeric_order, short_name
 
@@ -46,7 +46,7 @@ def heat_maps(verdict: Verdict) -> list[Chart]:
     height = max(32 * len(rows), math.ceil(text_width(y.label)))
     widest = max(text_width(_cell_text(entry, verdict)) for entry in entries)
     labels = max(text_width(label) for _, label in y.ticks) + 60
-    width = max(Chart.width, round(labels + (1.15 * widest + 8) * len(columns)))
+    width = max(Chart.width, round(labels + (BOLD * widest + 8) * len(columns)))
     maps = {}
     for value in values.get(map_key, [ABSENT]):
         title = verdict.objective + (f" at {short_name(map_key)} {brief(value)}" if map_key else "")

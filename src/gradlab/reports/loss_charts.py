@@ -80,6 +80,7 @@ def _loss_chart(title: str, split: str, entries: list[Entry], keys: list[str]) -
         steps, values = (np.asarray(part, np.float64) for part in entry.curves[split])
         steps = np.maximum(steps, first_step)
         kept, width = _evenly_spread(x.place(steps)), 3.5 if entry.recommended else 1.6
+        dashes = () if entry.recommended else dashes
         chart.add(Line(steps[kept], values[kept], colour, width, dashes, tip=entry.label), name)
         if entry.standing != "diverged":
             chart.add(Dots(steps[-1], values[-1], colour, 3, tip=entry.label))

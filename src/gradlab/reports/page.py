@@ -12,7 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from gradlab.reports.bars import bar_chart
 from gradlab.reports.chart import Chart
 from gradlab.reports.columns import Column, leaderboard_columns
-from gradlab.reports.drawing import Dots, Mark, Text, text_width
+from gradlab.reports.drawing import BOLD, Dots, Mark, Text, text_width
 from gradlab.reports.drivers import effect_charts, importance_chart
 from gradlab.reports.heat_map import heat_maps
 from gradlab.reports.leaderboard import caption
@@ -22,6 +22,7 @@ from gradlab.reports.setting_charts import setting_charts
 from gradlab.reports.style import brief
 from gradlab.reports.verdict import Verdict, score_text
 
+BAR_WIDTH = 114
 # Where a notebook runs no scripts, the frame keeps its first height and scrolls.
 FIT_FRAME = (
     "const body = this.contentDocument.body;"
@@ -38,6 +39,7 @@ def verdict_html(verdict: Verdict, title: str, notes: list[str]) -> str:
         notes=notes,
         columns=columns,
         table_width=round(sum(map(_least_width, columns))),
+        bar_width=BAR_WIDTH,
         gap_position=_gap_scale(verdict),
         charts=report_charts(verdict),
     )
@@ -72,8 +74,9 @@ def _least_width(column: Column) -> float:
         cells = [re.sub(r".*\[", "[", cell) for cell in cells]
     elif not column.holds_numbers:
         cells = [word[:24] for cell in cells for word in cell.split()]
-    widest = max(map(text_width, [*cells, *re.split("(?<=[_. ])", column.heading)]))
-    return 1.1 * widest + 14 + {"standing": 10, "gap": 100}.get(column.kind, 0)
+    heading = BOLD * max(map(text_width, re.split("(?<=[_. ])", column.heading)))
+    widest = max(map(text_width, cells), default=0) * (BOLD if column.kind == "setting" else 1)
+    return max(heading, widest) + 14 + {"standing": 12, "gap": BAR_WIDTH}.get(column.kind, 0)
 
 
 def _gap_scale(verdict: Verdict) -> Callable[[float], float]:
@@ -89,7 +92,7 @@ def _gap_scale(verdict: Verdict) -> Callable[[float], float]:
 
 
 def _points(mark: Mark) -> list[str]:
-    points = np.column_stack([mark.x, mark.y]).tolist()
+    points = np.array([mark.x, mark.y]).T.reshape(-1, 2).tolist()
     return [f"{x:.1f},{y:.1f}" for x, y in points if not math.isnan(x + y)]
 
 

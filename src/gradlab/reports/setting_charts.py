@@ -43,6 +43,7 @@ def _setting_chart(key: str, entries: list[Entry], verdict: Verdict) -> Chart:
     if len(verdict.compared) == 1 or len(position) <= min(2 * MOST_NAMES, len(entries) / 2):
         _join_the_best(chart, key, ranked, position, verdict)
 
+    floor = chart.y.value_at(0.02)  # what is off the scale sits at its edge
     # The best are drawn last, so that they lie on top.
     for entry in sorted(ranked, key=lambda entry: (entry.recommended, -(entry.rank or 0))):
         at, score = position[entry.settings[key]], entry.scores[objective]
@@ -50,9 +51,9 @@ def _setting_chart(key: str, entries: list[Entry], verdict: Verdict) -> Chart:
         if score.spread:
             ends = [score.mean - score.spread, score.mean + score.spread]
             chart.add(Line([at, at], ends, colour, 1.2))
-        height = max(score.mean, chart.y.value_at(0.02))  # what is off the scale sits at its edge
         tip = f"{entry.label}: {score_text(objective, score)}"
-        chart.add(Dots(at, height, colour, 6 if entry.recommended else 4, tip=tip), name)
+        radius = 6 if entry.recommended else 4
+        chart.add(Dots(at, max(score.mean, floor), colour, radius, tip=tip), name)
 
     worst = chart.y.value_at(0.04 if verdict.higher_is_better else 0.96)
     survived = {(entry.model, entry.settings[key]) for entry in ranked}

@@ -26,13 +26,14 @@ class Lookup:
         """Each key's row in this table, or -1. A blank key matches nothing."""
         if keys.type == pa.int64() and self._rows_by_key is not None:
             low, rows = self._rows_by_key
-            # Keys below the range wrap round to huge ones, and those all meet the -1 at the end.
-            slots = (chunk.fill_null(low - 1).to_numpy() - low for chunk in keys.chunks)
-            last = len(rows) - 1
-            found = [
-                rows.take(np.minimum(slot.view(np.uint64), last).view(np.int64)) for slot in slots
-            ]
-            return np.concatenate(found)
+            found, done = np.empty(len(keys), np.int32), 0
+            for chunk in keys.chunks:
+                # Keys below the range wrap round to huge ones, and all meet the -1 at the end.
+                slots = (chunk.fill_null(low - 1).to_numpy() - low).view(np.uint64)
+                slots = np.minimum(slots, len(rows) - 1).view(np.int64)
+                found[done : done + len(chunk)] = rows.take(slots)
+                done += len(chunk)
+            return found
         own = self.keys
         if keys.type != own.type:
             keys, own = keys.cast(pa.string()), own.cast(pa.string())

@@ -3,20 +3,20 @@
 import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
 from gradlab.data.formats.files import open_table
-from gradlab.data.formats.raw import Batch, Familiar, RawTable, first_rows, row_count
+from gradlab.data.formats.header import Familiar
+from gradlab.data.formats.raw import Batch, RawTable, first_rows, row_count
 from gradlab.data.joins import Lookup
 from gradlab.data.names import find
 from gradlab.data.plan import Plan
 from gradlab.data.values.columns import Column
 from gradlab.data.values.numbers import narrowed
-from gradlab.data.values.reading import TableReader, Values, joined
+from gradlab.data.values.reading import ColumnReader, Mode, TableReader, Values, joined
 from gradlab.errors import UserError
 
 EXAMPLE_ROWS = 5
@@ -66,7 +66,9 @@ def _load_test(path: Path, training: Loaded, plan: Plan) -> Loaded:
     main, trained = training.table, [*training.columns.values(), *training.key_columns.values()]
     needed = [column.name for column in trained if column.kind != "text"]
     inputs = [name for name in needed if name != plan.target.column]
-    table = open_table(path, plan.spec, Familiar(inputs, main.encoding, main.sheet))
+    table = open_table(
+        path, plan.spec, Familiar(inputs, main.encoding, main.sheet, main.subheaders)
+    )
     if not (table.named and main.named) and len(table.names) == len(main.names):
         own = dict(zip(main.names, table.names, strict=True))
     else:
@@ -90,10 +92,11 @@ def _load(
     max_rows: int | None = None,
     own: dict[str, str] | None = None,
 ) -> Loaded:
-    """`own` gives what this table calls each column, if that may differ."""
+    """For the test file, `own` gives what it calls each of the training file's columns."""
+    mode: Mode = "follow" if own else "learn"
     own = own or {column.name: column.name for column in wanted}
-    advice = partial(_advice, plan.target.column)
-    reading = TableReader(wanted, table.source, plan.spec, table.delimiter, advice)
+    readers = (ColumnReader(c, table.source, plan.spec, mode, _advice(c, plan)) for c in wanted)
+    reading = TableReader(readers, table.delimiter)
     rows = 0
     for batch in first_rows(table.batches(own.values()), max_rows):
         if not rows:
@@ -117,9 +120,9 @@ def _load(
     return loaded
 
 
-def _advice(target: str, column: Column) -> str:
-    blank = "Correct it, or list it in dataset.blanks"
-    if column.name == target:
+def _advice(column: Column, plan: Plan) -> str:
+    blank = "Correct it, or list it in dataset.blanks (a unit or flag in dataset.suffixes)"
+    if column.name == plan.target.column:
         return f"The target must be numeric, as gradlab does regression. {blank}."
     if column.kind:
         return f"{blank}."

@@ -65,3 +65,7 @@ def counted(count: int, noun: str) -> str:
 def metric_key(name: str) -> str:
     """The name in the few characters that MLflow allows in a key."""
     return re.sub(r"[^\w-]+", "_", name)[:100]
+
+
+def listed(names: Sequence[str]) -> str:
+    return ", ".join(names[:8]) + (f" and {len(names) - 8} more" if len(names) > 8 else "")

@@ -10,7 +10,8 @@ import pyarrow as pa
 from msgspec import Struct
 
 from gradlab.data.formats.frames import cells_of, with_index_columns
-from gradlab.data.formats.raw import Batch, Familiar
+from gradlab.data.formats.header import Familiar
+from gradlab.data.formats.raw import Batch
 from gradlab.data.joins import Lookup
 from gradlab.data.names import find, numbered, tidy_names
 from gradlab.data.rows import Rows, check_range
@@ -18,8 +19,7 @@ from gradlab.data.spec import FileOptions
 from gradlab.data.values.categories import encoded, parse_categories
 from gradlab.data.values.columns import Column
 from gradlab.data.values.dates import calendar_feature
-from gradlab.data.values.numbers import numbers_only
-from gradlab.data.values.reading import Columns, TableReader, Values
+from gradlab.data.values.reading import ColumnReader, Columns, Mode, TableReader, Values
 from gradlab.errors import UserError, suggestion
 from gradlab.models.levels import as_pandas
 
@@ -57,6 +57,8 @@ class Steps(Struct, frozen=True, kw_only=True):
     encoding: str | None = None
     sheet: str | None = None
     blanks: tuple[str, ...] = ()
+    subheaders: tuple[tuple[str, ...], ...] = ()  # the rows between the names and the data
+    settings: FileOptions = msgspec.field(default_factory=FileOptions)  # those that the user gave
     weight: Column | None = None  # like the target
     exposure: Feature | None = None
 
@@ -85,7 +87,8 @@ class Recipe:
 
     @property
     def familiar(self) -> Familiar:
-        return Familiar(self.inputs, self.steps.encoding, self.steps.sheet)
+        steps, is_chosen = self.steps, self.steps.settings.sheet is not None
+        return Familiar(self.inputs, steps.encoding, steps.sheet, steps.subheaders, is_chosen)
 
     def example(self) -> pd.DataFrame:
         return pd.DataFrame(self.steps.example)
@@ -133,13 +136,15 @@ class Recipe:
         """A function that reads one file's batches, in order. They hold the columns `names`."""
         steps, done = self.steps, 0
         scoring = [column for column in self.for_scoring if column.name in names]
-        trained = [*steps.columns, *steps.keys.values(), *scoring]
-        reading = TableReader(trained, source, FileOptions(blanks=list(steps.blanks)), delimiter)
+        modes: dict[Column, Mode] = dict.fromkeys(scoring, "lenient")
+        modes |= dict.fromkeys([*steps.columns, *steps.keys.values()], "follow")
+        options = FileOptions(blanks=list(steps.blanks), suffixes=steps.settings.suffixes)
+        readers = (ColumnReader(column, source, options, mode) for column, mode in modes.items())
+        reading = TableReader(readers, delimiter)
 
         def read(batch: Batch) -> Rows:
             nonlocal done
-            optional = {name: numbers_only(batch[name]) for name in {*names} - {*self.inputs}}
-            reading.add(batch | optional)
+            reading.add(batch)
             rows = self._rows({column: each.take() for column, each in reading.readers.items()})
             self._check(rows, source, pd.RangeIndex(len(rows.features)) + done + 1)
             done += len(rows.features)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -61,7 +62,18 @@ def read_row(recipe: Recipe, input: Path, row: int) -> Rows:
 
 
 def _open(recipe: Recipe, path: Path) -> tuple[RawTable, dict[str, str]]:
-    table = open_table(existing(path), FileOptions(), recipe.familiar)
+    """The file may have any form, or be of the one that training needed settings for."""
+    settings = recipe.steps.settings
+    try:
+        return _open_with(FileOptions(keep_totals=settings.keep_totals), recipe, path)
+    except UserError:
+        with suppress(UserError):
+            return _open_with(settings, recipe, path)
+        raise
+
+
+def _open_with(options: FileOptions, recipe: Recipe, path: Path) -> tuple[RawTable, dict[str, str]]:
+    table = open_table(existing(path), options, recipe.familiar)
     return table, recipe.locate(table.names, table.named, table.source)
 
 

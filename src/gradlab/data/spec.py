@@ -45,12 +45,16 @@ class FileOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
 
     day_first: bool | None = None
     decimal: Literal["point", "comma"] | None = None
-    header: bool | None = None
+    year_first: bool | None = None
+    latest_year: Annotated[int, Meta(ge=1000, le=3000)] | None = None
+    header: bool | Annotated[int, Meta(ge=0, le=50)] | None = None  # or how many rows it has
     delimiter: Literal["comma", "semicolon", "tab", "pipe", "space"] | None = None
     skip_rows: Annotated[int, Meta(ge=0)] | None = None
     encoding: str | None = None
     sheet: str | int | None = None
-    blanks: list[str] = field(default_factory=list)
+    keep_totals: bool = False
+    blanks: list[str | int | float] = field(default_factory=list)
+    suffixes: list[Annotated[str, Meta(pattern=r"\S")]] = field(default_factory=list)
 
 
 class DatasetSpec(FileOptions, frozen=True, kw_only=True, forbid_unknown_fields=True):

@@ -8,32 +8,39 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from gradlab.data.checks import doubts
 from gradlab.data.checks.duplicates import count_copies, find_duplicates
-from gradlab.data.features import codes_among, doubts_about, make_features
+from gradlab.data.features import make_features
 from gradlab.data.loading import Loaded, load_lookup, load_main
 from gradlab.data.names import counted, metric_key
 from gradlab.data.plan import Plan
 from gradlab.data.recipe import Feature, Recipe, Steps
 from gradlab.data.sources import content_hash, source_files
-from gradlab.data.spec import DatasetSpec
+from gradlab.data.spec import DatasetSpec, FileOptions
 from gradlab.data.table import Table
 from gradlab.data.values import cells
 from gradlab.data.values.columns import Column
-from gradlab.data.values.reading import Columns
+from gradlab.data.values.reading import Columns, Values
 from gradlab.errors import UserError
 from gradlab.record import Record
 
 
 def ingest(spec: DatasetSpec, keep: tuple[str, ...] = ()) -> Table:
     """Read and join the dataset's files. `keep` names further columns that the split needs."""
-    plan = Plan(spec, keep)
+    table = _table(Plan(spec, keep), keep)
+    pa.default_memory_pool().release_unused()  # or it would hold the keys' memory through training
+    return table
+
+
+def _table(plan: Plan, keep: tuple[str, ...]) -> Table:
+    spec = plan.spec
     with ThreadPoolExecutor(2) as pool:  # Arrow, NumPy and hashlib all work without the GIL
         pending = pool.map(partial(load_lookup, plan), plan.joins)
         hashes = pool.map(content_hash, source_files(spec))
         main = load_main(plan)
         sides = dict(zip(plan.joins, pending, strict=True))
-        joins = pool.map(partial(_join, plan, main), sides, sides.values())
         index, duplicates, record = _identify(plan, main)
+        joins = list(pool.map(partial(_join, plan, main), sides, sides.values()))
     record = _sources(main, sides, list(hashes)) | record
 
     columns: Columns = {(None, name): values for name, values in main.values.items()}
@@ -41,13 +48,10 @@ def ingest(spec: DatasetSpec, keep: tuple[str, ...] = ()) -> Table:
         columns |= joined
         record |= report
     main.keys.clear()
-    pa.default_memory_pool().release_unused()  # or it would hold the keys' memory through training
+    pa.default_memory_pool().release_unused()
 
-    features, notes = make_features(columns, main.rows, plan)
-    for feature, values in features.items():
-        odd_words = (sides[feature.join] if feature.join else main).odd_words
-        notes += doubts_about(feature.name, values, odd_words.get(feature.column))
-    notes += codes_among(features)
+    features, free_text, notes = make_features(columns, main.rows, plan)
+    notes += _doubts(plan, features, free_text, columns, main, sides)
     record |= Record(
         metrics={"ingest/rows": len(index), "ingest/features": len(features)}, notes=notes
     )
@@ -74,6 +78,30 @@ def ingest(spec: DatasetSpec, keep: tuple[str, ...] = ()) -> Table:
     )
 
 
+def _doubts(
+    plan: Plan,
+    features: dict[Feature, Values],
+    free_text: list[Feature],
+    columns: Columns,
+    main: Loaded,
+    sides: dict[str, Loaded],
+) -> list[str]:
+    origins = {field.origin for field in [*features, *plan.roles, *free_text]}
+    read, notes = {}, []
+    for name, field in plan.fields.items():
+        if field.origin in origins:
+            file, values = sides[field.join] if field.join else main, columns[field.origin]
+            read[name] = file.columns[field.column], values
+            if name not in plan.categories:
+                odd_word = file.odd_words.get(field.column)
+                notes += doubts.numbers_as_categories(name, values, odd_word)
+    for feature, values in features.items():
+        notes += doubts.lookalike_levels(feature.name, values)
+    notes += doubts.stand_ins({name: values for name, (_, values) in read.items()})
+    notes += doubts.codes_among({feature.name: values for feature, values in features.items()})
+    return doubts.spellings(read) + notes
+
+
 def _is_date(field: Feature, columns: Columns) -> bool:
     return getattr(columns.get(field.origin), "dtype", None) == "datetime64[us]"
 
@@ -90,7 +118,7 @@ def _sources(main: Loaded, sides: dict[str, Loaded], hashes: list[str]) -> Recor
             "columns": len(table.names),
         }
         params = {f"source.{metric_key(role)}.{key}": str(fact) for key, fact in facts.items()}
-        record |= Record(params, notes=table.notes)
+        record |= Record(params, notes=table.notes + table.totals)
     return record
 
 
@@ -128,9 +156,9 @@ def _join(plan: Plan, main: Loaded, name: str, side: Loaded) -> tuple[Columns, R
             f"{join.file} has duplicate keys: '{join.key}' is {repeated} in more than one row, so "
             "joining it would multiply rows."
         )
-    columns, unmatched = lookup.joined(name, main.keys[join.column])
+    columns, unmatched = lookup.joined(name, keys := main.keys[join.column])
     record = Record(metrics={f"ingest/unmatched/{metric_key(name)}": unmatched})
-    if unmatched == len(main.keys[join.column]) and not join.partial:
+    if unmatched == len(keys) and not join.partial:
         raise UserError(f"No '{join.column}' matches any '{join.key}' in {join.file}.")
     if unmatched and not join.partial:
         record.notes.append(
@@ -158,7 +186,11 @@ def _recipe(features: list[Feature], plan: Plan, main: Loaded, sides: dict[str, 
         unnamed_width=None if table.named else len(table.names),
         encoding=table.encoding,
         sheet=table.sheet,
-        blanks=tuple(plan.spec.blanks),
+        blanks=tuple(map(str, plan.spec.blanks)),
+        subheaders=table.subheaders,
+        settings=FileOptions(
+            **{key: getattr(plan.spec, key) for key in FileOptions.__struct_fields__}
+        ),
         weight=_own_column(plan.weight, main),
         exposure=plan.exposure,
     )
@@ -170,6 +202,8 @@ def _own_column(field: Feature | None, main: Loaded) -> Column | None:
 
 
 def _example(values: pa.Array) -> list[str | float | None]:
+    if pa.types.is_duration(values.type):
+        values = cells.durations_as_text(values)
     values = cells.plain(values)
     values = values.cast(pa.float64() if pa.types.is_floating(values.type) else pa.string())
     return [None if pd.isna(value) else value for value in values.to_pylist()]

@@ -2,17 +2,22 @@
 
 import csv
 import re
+import weakref
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from zipfile import BadZipFile, is_zipfile
 
 import pyarrow as pa
 
 from gradlab.data.formats.delimited import open_delimited
+from gradlab.data.formats.header import Familiar
 from gradlab.data.formats.json_files import open_map, open_records
-from gradlab.data.formats.raw import BATCH_CELLS, Batch, Familiar, RawTable
+from gradlab.data.formats.raw import BATCH_CELLS, Batch, RawTable
 from gradlab.data.formats.text import open_text
+from gradlab.data.formats.zipped import is_workbook, unzip_table
 from gradlab.data.names import checked_names
 from gradlab.data.spec import FileOptions
 from gradlab.errors import UserError
@@ -46,6 +51,8 @@ def _opened(
         magic = file.read(4)
     if magic == b"PAR1":
         return _open_parquet(path)
+    if magic == b"PK\x03\x04" and not is_workbook(path):
+        return _open_zipped(path, lambda table: _opened(table, options, familiar, map_names))
     if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
         from gradlab.data.formats.excel import open_excel
 
@@ -60,6 +67,17 @@ def _opened(
     table = open_delimited(text, options, familiar)
     if text.encoding == "cp1252" and not options.encoding:
         table.notes.append(f"Read {path.name} as Windows-1252; dataset.encoding names any other.")
+    return table
+
+
+def _open_zipped(path: Path, opened: Callable[[Path], RawTable]) -> RawTable:
+    """The unpacked file lasts as long as the table does."""
+    with ExitStack() as cleanup:
+        folder = Path(cleanup.enter_context(TemporaryDirectory(prefix="gradlab-")))
+        if is_zipfile(inner := unzip_table(path, folder)) and not is_workbook(inner):
+            raise UserError(f"{path.name} holds another zip. Unzip it first.")
+        table = opened(inner)
+        weakref.finalize(table, cleanup.pop_all().close)
     return table
 
 
@@ -90,6 +108,10 @@ def _plain_errors(path: Path) -> Iterator[None]:
     except UnicodeError as error:
         raise UserError(
             f"{path.name} is not all in one encoding that can be told: set dataset.encoding."
+        ) from error
+    except BadZipFile as error:
+        raise UserError(
+            f"{path.name} is a zip or Excel file that is cut short or damaged."
         ) from error
     except PermissionError as error:
         raise UserError(f"{path} cannot be read: {error.strerror}.") from error

@@ -37,6 +37,8 @@ def with_index_columns(frame: pd.DataFrame) -> pd.DataFrame:
 
 def cells_of(column: pd.Series) -> pa.Array:
     values = column.cat.categories if isinstance(column.dtype, pd.CategoricalDtype) else column
+    if column.dtype.kind == "m":
+        return pa.array(column)
     if infer_dtype(values) in ("interval", "period", "timedelta", "timedelta64"):
         column = column.astype(str)  # as in CSV: Arrow's forms of these mean nothing as text
     return cells.to_arrow(column)

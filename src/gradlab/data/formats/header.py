@@ -4,12 +4,12 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import accumulate, takewhile, zip_longest
 
 import numpy as np
 import pyarrow as pa
 
-from gradlab.data.names import check_width, checked_names, find, numbered, tidy
+from gradlab.data.names import check_width, checked_names, counted, find, numbered, tidy
 from gradlab.data.values import cells
 from gradlab.data.values.dates import ANY_DATE
 from gradlab.data.values.numbers import ANY_NUMBER
@@ -17,7 +17,22 @@ from gradlab.errors import UserError
 
 HEAD_ROWS = 200
 
+FIGURE = re.compile(f"{ANY_NUMBER}|{ANY_DATE}")
 _UNIT = re.compile(r"-*|\[.*\]|\(.*\)")
+_ALMOST_FIGURE = re.compile(r"[-<>~:]? ?([0-9.,]+( ?\S{1,4})?|: .+|[Ii]nf)")  # 7.2 p, <0.5
+
+Subheaders = tuple[tuple[str, ...], ...]  # rows of descriptions, units or codes below the names
+
+
+@dataclass(frozen=True)
+class Familiar:
+    """What training learned about a file's form, which a file of few rows may not show."""
+
+    names: Sequence[str] = ()
+    encoding: str | None = None
+    sheet: str | None = None
+    subheaders: Subheaders = ()
+    sheet_was_named: bool = False
 
 
 @dataclass(frozen=True)
@@ -26,22 +41,37 @@ class Header:
     width: int  # fields in a row
     start: int  # rows above the data
     named: bool
+    subheaders: Subheaders = ()
+    overflow: int | None = None  # the position after the last name, where no figure belongs
+    notes: Sequence[str] = ()
 
 
 def find_header(
-    rows: list[list[str]], source: str, named: bool | None, expected: Sequence[str]
+    rows: list[list[str]], source: str, setting: bool | int | None, familiar: Familiar
 ) -> Header:
-    """`named` says whether there is a header, if that is known; `expected` are names in it."""
+    """`setting` says whether there is a header, or how many rows it has, if that is known."""
     head = _Head([[cell.strip() for cell in row] for row in rows], source)
-    top, first = head.names_and_first_row(expected)
-    if named is False or (top is None and not named):
+    top, first = head.names_and_first_row(familiar.names)
+    if setting == 0 or (top is None and not setting):
         start = head.top_of_data(first) if top is None else top
         used = np.flatnonzero(head.filled[start:].any(axis=0)).tolist()
         return Header({numbered(i): i for i in used or [0]}, head.width, start, named=False)
 
     top = first if top is None else top
-    names, start = head.rows[top], top + 1 + head.has_units(top + 1)
+    if setting is None or setting is True:
+        below = head.subheaders(top, familiar.subheaders)
+    else:
+        below = list(range(top + 1, min(top + setting, len(rows))))
+    names, start, notes = head.names(top, below), max([top, *below]) + 1, []
+    if below:
+        notes.append(
+            f"Took {counted(len(below), 'row')} below the names in {source} for part of its header "
+            "(dataset.header)."
+        )
     has_values = head.filled[start:].sum(axis=0) > 0
+    if len(names) == head.width - 1 and has_values[-1] and head.has_row_names(start):
+        names = ["", *names]
+        notes.append(f"{source} has one name too few, so its first column is taken for row names.")
     if any(names[head.width :]) or has_values[len(names) :].any():
         count = len(names)
         raise UserError(
@@ -49,11 +79,20 @@ def find_header(
         )
     used = [i for i, (name, has) in enumerate(zip_longest(names, has_values)) if name or has]
     unique = checked_names(names, source)
-    return Header({unique[i]: i for i in used}, head.width, start, named=True)
+    end = max((i + 1 for i, name in enumerate(names) if name), default=head.width)
+    overflow = end if end < head.width and setting is None else None
+    subheaders = tuple(tuple(head.rows[i]) for i in below)
+    return Header(
+        {unique[i]: i for i in used}, head.width, start, True, subheaders, overflow, notes
+    )
 
 
 def is_comment(first_cell: str) -> bool:
     return first_cell.lstrip().startswith(("#", "```")) and first_cell.strip() not in cells.BLANKS
+
+
+def _last_filled(earlier: str, cell: str) -> str:
+    return cell or earlier
 
 
 class _Head:
@@ -74,7 +113,7 @@ class _Head:
         grid = [cell for row in rows for cell in (row + [""] * width)[:width]]
         text = cells.trimmed(pa.array(grid, pa.string()))
         self.filled = cells.filled(text).reshape(-1, width)
-        self.figure = cells.matches(text, f"{ANY_NUMBER}|{ANY_DATE}").reshape(-1, width)
+        self.figure = cells.matches(text, FIGURE.pattern).reshape(-1, width)
         self.year = cells.matches(text, r"(?:19|20)\d\d").reshape(-1, width)
         self.numeric = 2 * self.figure[lower].sum(axis=0) > self.filled[lower].sum(axis=0)
         # Words where the data has figures are the mark of a header.
@@ -102,12 +141,48 @@ class _Head:
             first -= 1
         return first
 
-    def has_units(self, i: int) -> bool:
-        """A row such as (kg), [m], - under the names."""
-        row = self.rows[i] if i < len(self.rows) else []
-        return (
-            self.width > 1 and any(row) and all(map(_UNIT.fullmatch, row)) and not self._is_data(i)
+    def subheaders(self, top: int, familiar: Subheaders) -> list[int]:
+        """The rows below the names that say more about the columns."""
+        known = [set(row) | {""} for row in familiar]
+        below = (i for i in self.live if i > top)
+        return list(
+            takewhile(
+                lambda i: any({*self.rows[i]} <= row for row in known) or self._describes(i), below
+            )
         )
+
+    def names(self, top: int, below: list[int]) -> list[str]:
+        """Names that are blank or repeat are completed from the header's other rows."""
+        names, others = self.rows[top], [self.rows[i] for i in below]
+        above = self.rows[top - 1] if top else []
+        if len(above) == len(names) and any(above[1:]):  # each group's name stands over its first
+            others.insert(0, list(accumulate(above, _last_filled)))
+        counts = Counter(names)
+        return [
+            name if name and counts[name] == 1 else " ".join(dict.fromkeys(filter(None, column)))
+            for name, column in zip(names, zip_longest(names, *others), strict=False)
+        ]
+
+    def has_row_names(self, start: int) -> bool:
+        """As R writes them: a different word or whole number at the start of every row."""
+        labels = [row[0] for row in self.rows[start:] if len(row) == self.width]
+        are_fractions = any(re.fullmatch(r"-?\d*[.,]\d+", label) for label in labels)
+        return all(labels) and len(set(labels)) == len(labels) and not are_fractions
+
+    def _describes(self, i: int) -> bool:
+        """Whether a row has units such as (kg), or words that stand over figures only once."""
+        row = self.rows[i]
+        if self.width == 1 or self._is_data(i):
+            return False
+        if all(map(_UNIT.fullmatch, row)):
+            return True
+        data = [self.rows[j] for j in self.live if j > i and self._is_data(j)]
+        filled = np.flatnonzero(self.filled[i])
+        misfits = np.flatnonzero(self.filled[i] & self.numeric & ~self.figure[i])
+        words = [j for j in misfits if not _ALMOST_FIGURE.fullmatch(row[j])]
+        recurs = any(other[j : j + 1] == [row[j]] for other in data for j in filled)
+        # One word among filled cells is more likely a stray in the first row of data.
+        return not recurs and len(words) >= min(2, len(filled)) > 0 and len(row) == self.width
 
     def _is_data(self, i: int) -> bool:
         return bool(self.figure[i, self.numeric].sum() > self.words[i])
@@ -116,11 +191,13 @@ class _Head:
         names = [tidy(cell) for cell in self.rows[i]]
         return bool(expected) and all(find(name, names) for name in expected[:20])
 
-    def _merit(self, i: int, above: list[int]) -> tuple[bool, int, int, int]:
+    def _merit(self, i: int, above: list[int]) -> tuple[bool, bool, int, int, int]:
         """The fullest row is best, and of equals the first one after the last gap."""
         row = self.rows[i]
-        remark = is_comment(row[0]) and (len(row) != self.width or i != above[-1])
-        return not remark, self.filled[i].sum(), i - above.index(i), -i
+        is_remark = is_comment(row[0]) and (len(row) != self.width or i != above[-1])
+        is_too_long = any(row[self.width :]) and i != above[-1]
+        names = self.filled[i].sum() + (len(row) == self.width - 1)  # row names have no name
+        return not is_remark, not is_too_long, names, i - above.index(i), -i
 
     def _may_be_names(self, i: int, first: int) -> bool:
         fits = len(self.rows[i]) == self.width

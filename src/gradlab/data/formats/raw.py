@@ -4,28 +4,25 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import chain, islice, pairwise
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from gradlab.data.formats.header import Header
+from gradlab.data.formats.dialect import guessed
+from gradlab.data.formats.footer import FOOT_ROWS, footer_start
+from gradlab.data.formats.header import Header, Subheaders
+from gradlab.data.formats.totals import Totals
 from gradlab.data.names import find
+from gradlab.data.spec import FileOptions
 from gradlab.data.values import cells
 from gradlab.data.values.cells import Batch
-from gradlab.data.values.numbers import evident_mark, parse_numbers
+from gradlab.data.values.numbers import ANY_NUMBER
 from gradlab.errors import UserError, suggestion
 
 BATCH_CELLS = 1_000_000
-_TOTAL = r"(?i) *(?:(?:grand )?totals?|sum|summe|gesamt):? *"
 
-
-@dataclass(frozen=True)
-class Familiar:
-    """What training learned about a file's form, which a file of few rows may not show."""
-
-    names: Sequence[str] = ()
-    encoding: str | None = None
-    sheet: str | None = None
+Read = Callable[[dict[str, int]], Iterator[Batch]]
 
 
 @dataclass
@@ -40,7 +37,10 @@ class RawTable:
     delimiter: str | None = None
     encoding: str | None = None
     sheet: str | None = None
+    keep_totals: bool = False
+    subheaders: Subheaders = ()
     notes: list[str] = field(default_factory=list)
+    totals: list[str] = field(default_factory=list)  # notes on them, in the rows read so far
 
     def column(self, name: str, setting: str) -> str:
         """The column that a setting means, as this table spells it."""
@@ -52,28 +52,87 @@ class RawTable:
         hint = suggestion(name, known)
         if not self.named:
             hint = f"It seems to have no header (dataset.header). {hint}"
+        others = {*";|,\t"} - {self.delimiter}
+        is_misread = len(self.names) == 1 or any(others & {*name} for name in self.names)
+        if self.delimiter and (is_misread or not self.named):
+            hint = f"{guessed(self.delimiter)} {hint}"
         return UserError(f"{self.source} has no column '{name}' (for {setting}). {hint}")
 
     def batches(self, names: Iterable[str]) -> Iterator[Batch]:
         """These columns of the rows that hold data. There is at least one, or it is refused."""
         # The first column shows empty rows, and the last a quote that is never closed.
-        batches = self.read(list(dict.fromkeys([self.names[0], *names, self.names[-1]])))
+        wanted = {self.names[0], *names, self.names[-1]}
+        batches = self.read([name for name in self.names if name in wanted])
         if self.laid_out and len(self.names) > 1:
-            batches = map(_data_rows, batches)
+            batches = self._without_layout(batches)
         batches = _read_ahead(filter(row_count, batches))
         if (first := next(batches, None)) is None:
             raise UserError(f"{self.source} has no rows.")
-        for batch, following in pairwise(chain([first], batches, [None])):
-            assert batch is not None
-            yield self._without_total(batch) if self.laid_out and not following else batch
+        yield from chain([first], batches)
 
-    def _without_total(self, last: Batch) -> Batch:
-        for values in islice(filter(cells.is_text, last.values()), 3):
-            totals = np.flatnonzero(cells.matches(values, _TOTAL))
-            if totals.tolist() == [len(values) - 1] and any(map(_ends_in_sum, last.values())):
-                self.notes.append(f"Left out the last row of {self.source}, which holds totals.")
-                return {name: column[:-1] for name, column in last.items()}
-        return last
+    def _without_layout(self, batches: Iterator[Batch]) -> Iterator[Batch]:
+        totals = Totals()
+        for number, (batch, following) in enumerate(pairwise(chain(batches, [None]))):
+            assert batch is not None
+            batch = _data_rows(batch if following else self._without_footnotes(batch))
+            if row_count(batch) and not self.keep_totals:
+                batch = totals.without(batch, is_first=number == 0, is_last=not following)
+                self.totals = totals.notes(self.source)
+            yield batch
+
+    def _without_footnotes(self, last: Batch) -> Batch:
+        columns = [values[-FOOT_ROWS:].to_pylist() for values in islice(last.values(), 50)]
+        rows = [as_text(row) for row in zip(*columns, strict=True)]
+        if not (notes := rows[footer_start(rows, len(columns)) :]):
+            return last
+        self.notes.append(footnote_note(self.source, notes[0]))
+        return {name: values[: -len(notes)] for name, values in last.items()}
+
+
+def laid_out_table(
+    source: str, header: Header, read: Read, options: FileOptions, **facts: Any
+) -> RawTable:
+    """A table from text or a spreadsheet. `read` takes the position of each column, by name."""
+
+    def read_named(names: list[str]) -> Iterator[Batch]:
+        positions = {name: header.positions[name] for name in names}
+        if header.overflow is None:
+            yield from read(positions)
+            return
+        overflow = next((name for name in names if positions[name] == header.overflow), "")
+        for batch in read(positions | {overflow: header.overflow}):
+            _refuse_overflow(batch[overflow], source)
+            yield {name: batch[name] for name in names}
+
+    return RawTable(
+        source,
+        list(header.positions),
+        read_named,
+        header.named,
+        laid_out=True,
+        keep_totals=options.keep_totals,
+        subheaders=header.subheaders,
+        notes=list(header.notes),
+        **facts,
+    )
+
+
+def as_text(row: Iterable[object]) -> list[str]:
+    return ["" if cell is None else str(cell) for cell in row]
+
+
+def footnote_note(source: str, first: list[str]) -> str:
+    return f"Left out the notes at the end of {source}, from {next(filter(None, first))[:40]!r} on."
+
+
+def _refuse_overflow(values: pa.Array, source: str) -> None:
+    text = cells.trimmed(values.filter(~cells.empty(values)).cast(pa.string()))
+    if len(figures := text.filter(cells.matches(text, ANY_NUMBER))):
+        raise UserError(
+            f"{source} has values under no name, such as {figures[0]} after its last named column. "
+            "Commas inside numbers may have split them, and shifted the rest. Export it again, or "
+            "set dataset.header=true if each column does hold what its name says."
+        )
 
 
 def row_count(batch: Batch) -> int:
@@ -89,27 +148,12 @@ def first_rows(batches: Iterable[Batch], count: int | None) -> Iterator[Batch]:
 
 
 def batches_of_rows(
-    rows: Iterable[Sequence[object]], header: Header, names: list[str]
+    rows: Iterable[Sequence[object]], width: int, positions: dict[str, int]
 ) -> Iterator[Batch]:
     rows = iter(rows)
-    while chunk := list(islice(rows, BATCH_CELLS // header.width)):
+    while chunk := list(islice(rows, BATCH_CELLS // width)):
         columns = list(zip(*chunk, strict=False))
-        yield {name: cells.to_arrow(columns[header.positions[name]]) for name in names}
-
-
-def ragged(source: str, line: int, fields: int, width: int) -> UserError:
-    cause = "is cut short or ragged" if fields < width else "is ragged"
-    return UserError(f"{source} {cause}: line {line} has {fields} fields, not {width}.")
-
-
-def _ends_in_sum(values: pa.Array) -> bool:
-    text = cells.trimmed(values.cast(pa.string()))
-    try:
-        numbers = parse_numbers(text, evident_mark(text) or "point")
-    except cells.StrayCell:
-        return False
-    above = np.nansum(numbers[:-1])  # only of this batch, so the total may be larger
-    return len(numbers) > 2 and bool(abs(numbers[-1]) >= 0.99 * abs(above) > 0)
+        yield {name: cells.to_arrow(columns[at]) for name, at in positions.items()}
 
 
 def _read_ahead(batches: Iterator[Batch]) -> Iterator[Batch]:

@@ -18,7 +18,7 @@ BLANKS = frozenset(
 # Among categories these are meant: a house with no veneer, North America, not applicable.
 NONE_WORDS = frozenset({"None", "NA", "N/A", "n/a"})
 # Among numbers or dates these are blanks too, in any letter case. Among words they may be meant.
-_NO_VALUE = pa.array([*map(str.lower, BLANKS), "-", "--", "–", "—", ".", "..", "n.a."])
+_NO_VALUE = pa.array([*map(str.lower, BLANKS), "-", "--", "–", "—", ".", "..", "...", ":", "n.a."])
 _NULL = pa.scalar(None, pa.string())
 
 
@@ -59,6 +59,11 @@ def plain(values: pa.Array | pa.ChunkedArray) -> pa.Array:
         return values.cast(pa.string())
     except pa.ArrowException:
         return pa.array([None if v is None else str(v) for v in values.to_pylist()], pa.string())
+
+
+def durations_as_text(values: pa.Array) -> pa.Array:
+    """As pandas writes them. Arrow's text is a bare count, in a unit that varies."""
+    return to_arrow(values.to_pandas().astype(str))
 
 
 def is_numeric(values: pa.Array) -> bool:
@@ -107,6 +112,13 @@ def first_bytes(text: pa.Array) -> np.ndarray:
     return np.frombuffer(data, np.uint8).take(starts[:-1], mode="clip") * (np.diff(starts) > 0)
 
 
+def end_to_end(text: pa.Array) -> pa.Array:
+    """All the values as one, without a copy."""
+    _, offsets, data = text.buffers()
+    ends = np.frombuffer(offsets, np.int32, len(text) + 1, 4 * text.offset)[[0, -1]]
+    return pa.Array.from_buffers(text.type, 1, [None, pa.py_buffer(ends), data])
+
+
 def translated(text: pa.Array, table: bytes) -> pa.Array:
     """With ASCII characters swapped, as `bytes.translate` does it, in one pass over all values."""
     valid, offsets, data = text.buffers()
@@ -127,6 +139,10 @@ def quick_cast(values: pa.Array, to: pa.DataType) -> pa.Array | None:
 
 def filled(values: pa.Array) -> np.ndarray:
     return ~values.is_null(nan_is_null=True).to_numpy(zero_copy_only=False)
+
+
+def empty(values: pa.Array) -> np.ndarray:
+    return first_bytes(values) == 0 if is_text(values) else ~filled(values)
 
 
 def refuse_strays(stray: np.ndarray) -> None:

@@ -11,8 +11,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gradlab.data.names import words
-from gradlab.data.values import cells, dates, numbers
+from gradlab.data.spec import FileOptions
+from gradlab.data.values import cells, dates, durations, numbers, suffixes, years
 from gradlab.data.values.cells import Batch
+from gradlab.data.values.durations import Style
 from gradlab.data.values.numbers import Mark
 
 # A key joins or names rows. Text is only ever compared with itself, to find identical rows.
@@ -29,6 +31,12 @@ class Column(Struct, frozen=True, omit_defaults=True):
     kind: Kind | None = None
     decimal: Mark | None = None
     day_first: bool | None = None
+    # Only training works these out. For the rest of a model's life, None means that there is none.
+    unit: str | None = None
+    durations: Style | None = None
+    year_first: bool = False
+    latest_year: int | None = None  # that a year of two digits can be
+    blanks: tuple[float, ...] = ()  # numbers that stand for no value
 
 
 @dataclass(frozen=True)
@@ -55,6 +63,10 @@ def kind_of(name: str, values: pa.Array) -> tuple[Kind, str | None]:
     text = cells.trimmed(_sample(values)).drop_null()
     if cells.quick_cast(text, pa.float64()) is not None:
         return "date" if _counts_days(name, text) else "number", None
+    if _has_unit_or_durations(text.unique()) and _has_unit_or_durations(_different(values)):
+        return "number", None
+    if cells.matches(text, numbers.ANY_NUMBER).mean() >= 0.5:
+        text = suffixes.without_flags(text).drop_null()
     for kind, pattern in _PATTERNS.items():
         fits = cells.matches(text, pattern)
         strays = text.filter(~fits)
@@ -67,8 +79,33 @@ def kind_of(name: str, values: pa.Array) -> tuple[Kind, str | None]:
     return "category", None
 
 
+def with_notation(column: Column, values: pa.Array, options: FileOptions) -> Column:
+    """The column with its unit, its style of durations or its century, as these values show."""
+    if column.kind == "number":
+        column = replace(column, blanks=_numbers_among(options.blanks))
+    if column.kind not in _PATTERNS or not cells.is_text(values):
+        return column
+    sample = cells.trimmed(_sample(values, rows=200)).drop_null()
+    if column.kind == "date":
+        if not years.has_short_years(sample):
+            return column
+        text, year_first = _different(values), options.year_first
+        year_first = years.year_comes_first(text) if year_first is None else year_first
+        latest = options.latest_year or years.latest_year(column.name, text, year_first)
+        return replace(column, year_first=year_first, latest_year=latest)
+    if cells.quick_cast(pc.ascii_ltrim(sample, "$"), pa.float64()) is not None:
+        return column
+    if unit := suffixes.unit_of(text := _different(values)):
+        return replace(column, unit=unit)
+    if cells.matches(text, durations.ANY_DURATION).mean() > 0.5:
+        return replace(column, durations=durations.style_of(text))
+    return column
+
+
 def settled(column: Column, values: pa.Array, habits: Habits) -> Column:
     """The column with the spelling that these values show, else its own, else the file's."""
+    if column.year_first or column.durations:
+        return column
     if column.kind == "date" and cells.is_text(values):
         return replace(column, day_first=_day_first(column, values, habits))
     if column.kind == "number" and cells.is_text(values):
@@ -78,17 +115,34 @@ def settled(column: Column, values: pa.Array, habits: Habits) -> Column:
     return column
 
 
-def _sample(values: pa.Array) -> pa.Array:
+def _has_unit_or_durations(text: pa.Array) -> bool:
+    return bool(cells.matches(text[:50], r".*\d.*").any()) and (
+        durations.are_durations(text) or suffixes.unit_of(text) is not None
+    )
+
+
+def _different(values: pa.Array) -> pa.Array:
+    return cells.trimmed(values.unique().cast(pa.string())).drop_null()
+
+
+def _numbers_among(blanks: list[str | int | float]) -> tuple[float, ...]:
+    texts = map(str, blanks)
+    return tuple(float(text) for text in texts if re.fullmatch(r"-?\d+(\.\d+)?(e.?\d+)?", text))
+
+
+def _sample(values: pa.Array, rows: int = SAMPLE_ROWS) -> pa.Array:
     """Rows from all over, and not the empty ones, of which a sparse column is mostly made."""
     values = values.filter(
         pc.not_equal(values, "") if cells.is_text(values) else cells.filled(values)
     )
-    rows = np.arange(0, len(values), len(values) // SAMPLE_ROWS + 1)
-    return values.take(rows).cast(pa.string())
+    return values.take(np.arange(0, len(values), len(values) // rows + 1)).cast(pa.string())
 
 
 def _counts_days(name: str, text: pa.Array) -> bool:
-    if not re.search(r"\b(date|datetime|timestamp)\b", words(name)):
+    is_named = re.search(r"\b(date|datetime|timestamp)\b", words(name))
+    if len(text) and len(text[0].as_py()) >= 8 and cells.matches(text, dates.ALL_DIGITS).all():
+        return bool(is_named) or len(text.unique()) >= 5  # other numbers rarely all fit
+    if not is_named:
         return False
     if not len(text) or not cells.matches(text, r"\d+(?:\.\d+)?").all():
         return False

@@ -9,10 +9,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from dateutil import parser
+from dateutil.relativedelta import relativedelta
 
 from gradlab.data.values import cells
 from gradlab.data.values.cells import distinct, filled, matches, trimmed
 from gradlab.data.values.numbers import parse_numbers
+from gradlab.data.values.years import with_year_last
 
 CALENDAR = {
     "year": pc.year,
@@ -36,7 +38,11 @@ _DATE = (
 )
 _TIME = r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))? ?(?P<half>[ap]m)?"
 _ZONE = r" ?(?:z|utc|gmt|[a-z]{1,3}[sd]?t)?(?:[-+]\d\d(?::?\d\d)?)?"
-ANY_DATE = rf"(?i:(?P<date>{_DATE})(?:(?:t|,? +){_TIME}{_ZONE})?)"
+_WRITTEN = rf"(?i:(?P<date>{_DATE})(?:(?:t|,? +){_TIME}{_ZONE})?)"
+_COMPACT_DAY = r"((?:19|20)\d\d)(0[1-9]|1[012])([012]\d|3[01])"
+_COMPACT_TIME = r"([01]\d|2[0-3]):?([0-5]\d):?([0-5]\d(?:\.\d+)?)?"
+ANY_DATE = rf"{_WRITTEN}|(?i:{_COMPACT_DAY}[t _-]{_COMPACT_TIME}{_ZONE})"
+ALL_DIGITS = rf"{_COMPACT_DAY}(?:{_COMPACT_TIME})?"  # 20240131 may also be a number
 
 
 def evident_day_first(text: pa.Array, witnesses: int = 1) -> bool | None:
@@ -50,7 +56,9 @@ def order_matters(text: pa.Array) -> np.ndarray:
     return matches(text, rf"(?:{_YEAR_LAST})(?:[Tt, ].*)?")
 
 
-def parse_dates(values: pa.Array, day_first: bool) -> np.ndarray:
+def parse_dates(
+    values: pa.Array, day_first: bool, year_first: bool = False, latest_year: int | None = None
+) -> np.ndarray:
     """The time on the writer's clock, whatever its zone, with NaT for blanks."""
     if cells.is_dated(values):
         if getattr(values.type, "tz", None):
@@ -62,8 +70,10 @@ def parse_dates(values: pa.Array, day_first: bool) -> np.ndarray:
     ):
         return standard.to_numpy(zero_copy_only=False)
     text, rows = distinct(values.cast(pa.string()))
-    text = trimmed(text)
-    moments = _written_dates(text, day_first)
+    text = _with_punctuation(trimmed(text))
+    if year_first:
+        text, day_first = with_year_last(text), True
+    moments = _written_dates(text, day_first, latest_year)
     if (counted := matches(text, r"[\d.]+(?:e\+\d+)?") & ~matches(text, r".*\..*\..*")).any():
         moments[counted] = counted_dates(parse_numbers(text.filter(counted), "point"))
     cells.refuse_strays((filled(text) & np.isnat(moments))[rows])
@@ -89,7 +99,7 @@ def counted_dates(numbers: np.ndarray) -> np.ndarray:
 
 def calendar_feature(moments: np.ndarray, part: str) -> np.ndarray:
     numbers = CALENDAR[part](pa.array(moments, from_pandas=True))
-    return numbers.cast(pa.int32()).to_numpy(zero_copy_only=False)
+    return numbers.cast(pa.int16()).to_numpy(zero_copy_only=False)
 
 
 def _leading_pairs(text: pa.Array) -> list[np.ndarray]:
@@ -97,15 +107,31 @@ def _leading_pairs(text: pa.Array) -> list[np.ndarray]:
     return [part.cast(pa.int64()).to_numpy() for part in pairs.flatten()]
 
 
-def _written_dates(text: pa.Array, day_first: bool) -> np.ndarray:
+def _with_punctuation(text: pa.Array) -> pa.Array:
+    """20240131T1430 as 2024-01-31 14:30."""
+    if not matches(text, r"\d{8}.+").any():
+        return text
+    compact = rf"^{_COMPACT_DAY}[Tt _-]?{_COMPACT_TIME}"
+    text = pc.replace_substring_regex(text, compact + r"(\D.*|$)", r"\1-\2-\3 \4:\5:\6\7")
+    return pc.replace_substring_regex(text, r"( \d\d:\d\d):(\D|$)", r"\1\2")
+
+
+def _written_dates(text: pa.Array, day_first: bool, latest_year: int | None) -> np.ndarray:
     """Days and times are taken apart, since even millions of moments fall on few days."""
-    date, *clock, half = pc.extract_regex(text, f"^{ANY_DATE}$").flatten()
+    date, *clock, half = pc.extract_regex(text, f"^{_WRITTEN}$").flatten()
     days, rows = distinct(date)
-    midnights = np.array([_day(day, day_first) for day in days.to_pylist()], _MOMENT)[rows]
+    found = [_in_century(_day(day, day_first), day, latest_year) for day in days.to_pylist()]
+    midnights = np.array(found, _MOMENT)[rows]
     hour, minute, second = (np.nan_to_num(parse_numbers(part, "point")) for part in clock)
     hour = np.where(matches(half, ".+"), hour % 12 + 12 * matches(half, "[pP]."), hour)
     elapsed = np.round((hour * 3600 + minute * 60 + second) * 1e6).astype("timedelta64[us]")
     return np.where((hour <= 24) & (minute < 60) & (second < 61), midnights + elapsed, _NEVER)
+
+
+def _in_century(day: datetime | None, text: str, latest_year: int | None) -> datetime | None:
+    if day is None or latest_year is None or re.search(r"\d{4}", text):
+        return day
+    return day + relativedelta(year=latest_year - (latest_year - day.year) % 100)
 
 
 @lru_cache(maxsize=1 << 16)

@@ -8,11 +8,11 @@ import pyarrow.compute as pc
 
 from gradlab.data.values import cells
 from gradlab.data.values.cells import distinct, filled, matches, trimmed
+from gradlab.data.values.durations import ANY_DURATION, CLOCK, parse_durations
 
 Mark = Literal["point", "comma"]
 
 _CURRENCY = r"(?:(?:[A-Z]{0,2}\$|[€£¥₹₩₽₺]|USD|EUR|GBP|CHF) ?)"
-_CLOCK = r"[0-9]{1,2}:[0-5][0-9](?::[0-5][0-9](?:\.[0-9]+)?)?(?: ?[AaPp][Mm])?"
 _POINT_FOR_COMMA = bytes.maketrans(b",.", b".,")
 _STARTS_A_NUMBER = np.isin(np.arange(256), list(b"-+.0123456789"))
 
@@ -33,7 +33,7 @@ def number_pattern(mark: Mark) -> str:
     return rf"{signed}|{_CURRENCY}?\( ?{amount} ?\)"
 
 
-ANY_NUMBER = f"{number_pattern('point')}|{number_pattern('comma')}|{_CLOCK}"
+ANY_NUMBER = f"{number_pattern('point')}|{number_pattern('comma')}|{CLOCK}"
 
 
 def evident_mark(text: pa.Array) -> Mark | None:
@@ -84,8 +84,8 @@ def _dressed_numbers(text: pa.Array, mark: Mark) -> np.ndarray:
     text = trimmed(text)
     if (plain := _plain_numbers(text, mark)) is not None:
         return plain[rows]
-    if matches(text, _CLOCK)[filled(text)].all():
-        return np.array([_hours(time) if time else np.nan for time in text.to_pylist()])[rows]
+    if matches(text, CLOCK)[filled(text)].all():
+        return parse_durations(text, "h:m")[rows]
     cells.refuse_strays((filled(text) & ~matches(text, number_pattern(mark)))[rows])
     # A percentage becomes an exponent, since dividing by 100 would round differently.
     text = pc.replace_substring(text, "%", "e-2")
@@ -96,15 +96,7 @@ def _dressed_numbers(text: pa.Array, mark: Mark) -> np.ndarray:
     return np.where(matches(amount, ".*[-−(].*"), -numbers, numbers)[rows]
 
 
-def _hours(time: str) -> float:
-    """2:30 PM is 14.5."""
-    hours, *rest = map(float, time.rstrip(" AaPpMm").split(":"))
-    if time[-1] in "Mm":
-        hours = hours % 12 + 12 * (time[-2] in "Pp")
-    return hours + sum(part / 60**place for place, part in enumerate(rest, 1))
-
-
-def numbers_only(values: pa.Array) -> pa.Array:
+def numbers_only(values: pa.Array, are_durations: bool = False) -> pa.Array:
     """With blanks for words, such as the `TBD` of a target that is not known yet."""
     if (
         not cells.is_text(values := cells.plain(values))
@@ -112,7 +104,8 @@ def numbers_only(values: pa.Array) -> pa.Array:
     ):
         return values
     text, rows = distinct(values)
-    return pc.if_else(matches(trimmed(text), f"{ANY_NUMBER}|[-+.0-9eE]+")[rows], values, None)
+    pattern = ANY_DURATION if are_durations else rf"{ANY_NUMBER}|[-+.0-9eE]*[0-9]\.?"
+    return pc.if_else(matches(trimmed(text), pattern)[rows], values, None)
 
 
 def narrowed(numbers: np.ndarray) -> np.ndarray:

@@ -12,8 +12,9 @@ defaults:
 seed: 0                   # draws the validation rows, and seeds the model
 objective: auto           # ranks trials: val_rmse, or val_log_rmse for a log target
 accuracy_tolerance: 0.15  # a prediction is accurate within this share of the actual value
+margin: 0.01              # a cheaper tie is recommended if it is surely this close to the leader
 
 mlflow_experiment: gradlab  # where the runs go
-force: false                # true starts a new sweep rather than resuming the same one
+force: false                # true trains every trial anew, rather than reusing those that exist
 workers: null               # processes in a sweep; null is one for each core that memory allows
 cache_gb: 10                # size limit of the stage cache; 0 turns it off

@@ -16,8 +16,7 @@ import numpy as np
 import pandas as pd
 import psutil
 
-from gradlab import cli
-from gradlab.stages import cache
+from gradlab.commands import cli
 from gradlab.tracking.store import local_folder, open_store
 
 CHECKOUT = Path(__file__).parents[1]
@@ -65,11 +64,10 @@ class Project:
             houses().to_csv(self.folder / "houses.csv", index=False)
 
     def run(self, *arguments, check=True):
-        """In this process, which spares the imports; so with one worker."""
+        """In this process, which spares the imports, and with one worker."""
         arguments = [*map(str, arguments), *(["workers=1"] if arguments[0] == "train" else [])]
         out, err, code = io.StringIO(), io.StringIO(), 0
         handlers = {stop: signal.getsignal(stop) for stop in (signal.SIGINT, signal.SIGTERM)}
-        cache._latest.clear()  # as in a new process
         with (
             contextlib.chdir(self.folder),
             contextlib.redirect_stdout(out),
@@ -90,7 +88,7 @@ class Project:
         """The one line with which a command fails."""
         outcome = self.run(*arguments, check=False)
         assert outcome.code != 0
-        (line,) = outcome.err.splitlines()
+        (line,) = (line for line in outcome.err.splitlines() if not line.startswith("Compiling"))
         return line
 
     def start(self, *arguments, program=BIN / "gradlab", env=None, **options):
@@ -111,8 +109,7 @@ class Project:
 
     @property
     def store(self):
-        with contextlib.chdir(self.folder):
-            return open_store()
+        return open_store(self.folder)
 
     def runs(self, role):
         """Oldest first."""
@@ -121,6 +118,12 @@ class Project:
 
     def trials(self):
         return self.runs("trial")
+
+    def own_model(self, name, target, code):
+        """A model of the user's, with its module in the working folder."""
+        (self.folder / f"{target.partition('.')[0]}.py").write_text(code)
+        (self.folder / "conf/model").mkdir(parents=True, exist_ok=True)
+        (self.folder / f"conf/model/{name}.yaml").write_text(f"name: {name}\n_target_: {target}")
 
     def train(self, *arguments):
         """Runs one trial, and returns its run."""

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from gradlab.api import compare, load_model, train
     from gradlab.models.contract import DivergenceError
     from gradlab.models.linear import (
         BatchGDRegressor,
@@ -19,15 +20,21 @@ __all__ = [
     "NormalEquationRegressor",
     "StochasticGDRegressor",
     "TreeRegressor",
+    "compare",
+    "load_model",
+    "train",
 ]
 
 _HOMES = {
-    "BatchGDRegressor": "linear",
-    "BoostingRegressor": "trees",
-    "DivergenceError": "contract",
-    "NormalEquationRegressor": "linear",
-    "StochasticGDRegressor": "linear",
-    "TreeRegressor": "trees",
+    "BatchGDRegressor": "models.linear",
+    "BoostingRegressor": "models.trees",
+    "DivergenceError": "models.contract",
+    "NormalEquationRegressor": "models.linear",
+    "StochasticGDRegressor": "models.linear",
+    "TreeRegressor": "models.trees",
+    "compare": "api",
+    "load_model": "api",
+    "train": "api",
 }
 
 
@@ -35,4 +42,4 @@ def __getattr__(name: str) -> Any:
     # Imported on first use, so that `gradlab --help` does not wait for scikit-learn and numba.
     if name not in _HOMES:
         raise AttributeError(f"module 'gradlab' has no attribute {name!r}")
-    return getattr(import_module(f"gradlab.models.{_HOMES[name]}"), name)
+    return getattr(import_module(f"gradlab.{_HOMES[name]}"), name)

@@ -1,14 +1,18 @@
-"""Where things are. Relative paths lie under the directory that a command was started in."""
+"""Where things are. Relative paths lie under the root: the folder that a command was started in."""
 
 from pathlib import Path
 
 PACKAGE = Path(__file__).parent
-# A wheel carries conf/ and pipelines/ inside the package; a checkout has them at its top.
-_SHIPPED = PACKAGE if (PACKAGE / "conf").is_dir() else PACKAGE.parents[1]
-CONF = _SHIPPED / "conf"
-PIPELINES = _SHIPPED / "pipelines"
+CHECKOUT = PACKAGE.parents[1]
+# A wheel carries conf/ inside the package; a checkout has it at its top.
+CONF = (PACKAGE if (PACKAGE / "conf").is_dir() else CHECKOUT) / "conf"
 
-USER_CONF = Path("conf")
 STORE = Path("mlruns")
 # Everything in here can be made again, so `make clean` deletes it.
 SCRATCH = Path(".gradlab")
+
+
+def config_folders(root: Path) -> list[Path]:
+    """The user's own files come first, and so win."""
+    own = (root / "conf").resolve()
+    return [own, CONF] if own.is_dir() and not own.samefile(CONF) else [CONF]

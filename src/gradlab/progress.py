@@ -1,21 +1,12 @@
-"""Progress bars, which appear only on a terminal and only once work has taken a while."""
+"""Progress bars, which appear only where someone watches and only once work has taken a while."""
 
-import multiprocessing
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import sys
 
 from tqdm import tqdm
 
 
-@contextmanager
-def step_progress(label: str, unit: str = "step") -> Iterator[Callable[[int, int], None]]:
-    """Yields a function to call with the work done so far and the total."""
-    in_worker = multiprocessing.parent_process() is not None  # its parent draws the bar
-    with tqdm(desc=label, unit=unit, delay=1, leave=False, disable=in_worker or None) as bar:
-
-        def advance(done: int, total: int) -> None:
-            if not bar.disable:
-                bar.total = total
-                bar.update(done - bar.n)
-
-        yield advance
+def progress_bar(label: str, unit: str, total: int | None = None) -> tqdm:
+    is_watched = sys.stderr.isatty() or "ipykernel" in sys.modules
+    return tqdm(
+        desc=label, unit=unit, total=total, delay=1, miniters=0, leave=False, disable=not is_watched
+    )

@@ -1,19 +1,25 @@
 """Which code and packages a result came from."""
 
 import hashlib
+import inspect
 import platform
+import shutil
 import subprocess
+import sys
+import sysconfig
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
 from importlib import metadata
+from modulefinder import ModuleFinder
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 import msgspec
 from packaging.requirements import Requirement
 
-from gradlab.paths import PACKAGE, PIPELINES
+from gradlab.paths import CHECKOUT, PACKAGE
 
 
 def digest(*values: Any) -> str:
@@ -28,17 +34,28 @@ def digest_of_files(files: Iterable[Path]) -> str:
 @cache
 def code_version() -> str:
     """A hash of gradlab's source, which unlike a commit also covers uncommitted edits."""
-    package = [file for file in PACKAGE.rglob("*.py") if file.parent != PIPELINES]
-    return digest(digest_of_files(package), digest_of_files(PIPELINES.glob("*.py")))
+    return digest_of_files(PACKAGE.rglob("*.py"))
 
 
 @cache
 def git_commit() -> str | None:
-    checkout = PIPELINES.parent
-    if not (checkout / ".git").exists():
+    if not ((CHECKOUT / ".git").exists() and shutil.which("git")):
         return None
-    answer = subprocess.run(["git", "rev-parse", "HEAD"], cwd=checkout, capture_output=True)
+    answer = subprocess.run(["git", "rev-parse", "HEAD"], cwd=CHECKOUT, capture_output=True)
     return answer.stdout.decode().strip() if answer.returncode == 0 else None
+
+
+@cache
+def own_code_version(target: str) -> str:
+    """A hash of the user's own code behind an estimator: its module, and all that it imports."""
+    standard = sysconfig.get_path("stdlib")
+    own = [path for path in sys.path if not path.startswith(standard) and "-packages" not in path]
+    finder = ModuleFinder(own, excludes=["gradlab"])
+    with suppress(ImportError):  # the last part of the name is the class, and no module
+        finder.import_hook(target.replace(":", "."))
+    files = {vars(module)["__file__"] for module in finder.modules.values()}
+    files.add(inspect.getsourcefile(resolve_name(target)))  # which may be an installed package's
+    return digest_of_files(Path(file) for file in files if file)
 
 
 @cache

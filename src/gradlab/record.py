@@ -1,6 +1,7 @@
 """What a stage has to log, as plain values."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,7 +10,6 @@ import numpy as np
 class Record:
     params: dict[str, str] = field(default_factory=dict)
     metrics: dict[str, float] = field(default_factory=dict)
-    tags: dict[str, str] = field(default_factory=dict)
     # Step metrics, as (steps, values).
     histories: dict[str, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
     # Artifacts by path, already encoded: trials that share a stage share that work too.
@@ -21,8 +21,28 @@ class Record:
         return Record(
             self.params | other.params,
             self.metrics | other.metrics,
-            self.tags | other.tags,
             self.histories | other.histories,
             self.files | other.files,
             self.notes + other.notes,
         )
+
+
+class PackedModel(NamedTuple):
+    """A model as it is stored, which can be logged without importing what it is made of."""
+
+    archive: bytes
+    example: str  # a few raw rows, as JSON
+    libraries: tuple[str, ...]  # the optional ones that it needs
+
+
+@dataclass
+class Evaluation:
+    """All that there is to log of one trial."""
+
+    outcome: str  # converged, stopped_early, capped, diverged or failed
+    record: Record
+    message: str = ""  # why it has no model
+    subject: str = ""  # such as "price in houses.csv"
+    model: PackedModel | None = None
+    cached: tuple[str, ...] = ()  # the stages that did not have to run
+    shared_by: int = 1  # how many trials shared its fit

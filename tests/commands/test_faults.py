@@ -4,12 +4,14 @@ import errno
 import os
 import shutil
 import signal
+import sqlite3
+import subprocess
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
-from gradlab.sweeps.job import log
-from tests.project import HOUSES, Project, artifact, free_port, houses, scores, wait_until
+from tests.project import BIN, HOUSES, Project, artifact, free_port, houses, scores, wait_until
 
 FAULTY = """
 import os
@@ -27,12 +29,11 @@ class Faulty(DummyRegressor):
 """
 
 
-def test_failed_trials_do_not_stop_the_others(project):
-    (project.folder / "faulty.py").write_text(FAULTY)
-    (project.folder / "conf/model").mkdir(parents=True)
-    (project.folder / "conf/model/faulty.yaml").write_text("name: faulty\n_target_: faulty.Faulty")
-    grid = "model=faulty,mean,normal_equation", "model.fault=crash,this,that", "workers=2"
-    outcome = project.command("train", "-m", *HOUSES, *grid, env={"PYTHONPATH": "."}, check=False)
+@pytest.mark.parametrize("workers", [1, 2])
+def test_failed_trials_do_not_stop_the_others(project, workers):
+    project.own_model("faulty", "faulty.Faulty", FAULTY)
+    grid = "model=faulty,mean,normal_equation", "model.fault=crash,this,that", f"workers={workers}"
+    outcome = project.command("train", "-m", *HOUSES, *grid, check=False)
 
     assert (outcome.code, outcome.err.splitlines()[-1]) == (1, "error: 3 of 5 trials failed.")
     assert "Traceback" not in outcome.err
@@ -44,7 +45,7 @@ def test_failed_trials_do_not_stop_the_others(project):
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_stopped_sweep_resumes(project, stop):
-    sweep = "train", "-m", *HOUSES, "model=normal_equation", "seed=range(16)"
+    sweep = "train", "-m", *HOUSES, "model=normal_equation", "seed=range(40)"
 
     def finished():
         return {run.info.run_id for run in project.trials() if run.info.status == "FINISHED"}
@@ -56,13 +57,13 @@ def test_a_stopped_sweep_resumes(project, stop):
     kept = finished()
     assert process.returncode != 0
     assert "Traceback" not in err
-    assert len(kept) < 16
+    assert len(kept) < 40
     if stop != signal.SIGKILL:
         assert project.store.search("attributes.status = 'RUNNING'") == []
 
     project.run(*sweep)
     assert kept < finished()
-    assert sorted(int(run.data.params["seed"]) for run in project.trials()) == list(range(16))
+    assert sorted(int(run.data.params["seed"]) for run in project.trials()) == list(range(40))
     assert [run.info.status for run in project.runs("sweep")] == ["FINISHED"]
     assert project.store.search("attributes.status = 'RUNNING'") == []
 
@@ -102,8 +103,8 @@ def test_a_full_disk_leaves_earlier_runs_whole(project, monkeypatch):
 
 def test_a_copied_folder_stands_on_its_own(new_project):
     original = new_project("größe #1 100%")
-    original.run("train", "-m", *HOUSES, "model=mean,normal_equation")
     original.train(*HOUSES, "model=mean", "mlflow_experiment=Default")
+    original.run("train", "-m", *HOUSES, "model=mean,normal_equation")
     original.run("register", "name=prices", "alias=live")
     before = {file: file.stat().st_mtime_ns for file in original.folder.rglob("*")}
 
@@ -113,21 +114,85 @@ def test_a_copied_folder_stands_on_its_own(new_project):
     assert {file: file.stat().st_mtime_ns for file in original.folder.rglob("*")} == before
 
     shutil.rmtree(original.folder)
-    assert scores(new) in [scores(run) for run in copy.trials()[:2]]
+    assert scores(new) in [scores(run) for run in copy.trials()[:3]]
     assert "Recommended" in copy.run("compare").out
     assert "match" in copy.run("reproduce").out
     copy.run("predict", "run=models:/prices@live", "input=houses.csv", "output=out.csv")
     assert "moved" in copy.store.client.get_model_version_download_uri("prices", "1")
 
 
-def test_data_that_changes_midway_stops_the_sweep(project, monkeypatch):
-    def log_and_edit(*arguments):
-        log(*arguments)
-        houses(seed=1).to_csv(project.folder / "houses.csv", index=False)
+SWAPPING = """
+import shutil
+from sklearn.dummy import DummyRegressor
 
-    monkeypatch.setattr("gradlab.sweeps.job.log", log_and_edit)
-    assert "data changed" in project.refusal("train", "-m", *HOUSES, "model=mean", "seed=1,2")
+class Swapping(DummyRegressor):
+    def fit(self, X, y):
+        shutil.copy("other.csv", "houses.csv")
+        return super().fit(X, y)
+"""
+
+
+def test_data_that_is_replaced_midway_stops_the_sweep(project):
+    grid = "train", "-m", *HOUSES, "seed=1,2"
+    houses(seed=1).to_csv(project.folder / "other.csv", index=False)
+    project.own_model("swapping", "swapping.Swapping", SWAPPING)
+    assert "data changed" in project.refusal(*grid, "model=swapping")
     assert len(project.trials()) == 1
+
+
+def test_a_damaged_artifact_is_named_and_its_trial_is_trained_again(project):
+    sweep = "train", "-m", *HOUSES, "model=mean,normal_equation"
+    project.run(*sweep)
+    for name, command in [
+        ("validation_errors.npz", "compare"),
+        ("notes.json", "compare"),
+        ("config.yaml", "reproduce"),
+        ("model/model.gradlab", "register"),
+    ]:
+        (run,) = (run for run in project.trials() if run.info.run_name == "normal_equation")
+        file = artifact(run, name)
+        file.write_bytes(file.read_bytes()[: file.stat().st_size // 2])
+        naming = [] if command == "compare" else [f"run={run.info.run_id}"]
+        naming += ["name=prices"] if command == "register" else []
+        assert name in project.refusal(command, *naming)
+        assert "Kept 1 of 2" in project.run(*sweep).out
+    assert [run.info.status for run in project.runs("sweep")] == ["FINISHED"]
+
+
+def test_a_read_only_store_is_compared_and_predicted_from(project):
+    project.run("train", "-m", *HOUSES, "model=mean,normal_equation")
+    moved = Project(shutil.copytree(project.folder, project.folder.with_name("archive")))
+    shutil.rmtree(project.folder)
+    subprocess.run(["chmod", "-R", "a-w", moved.folder / "mlruns"], check=True)
+    # Root may write anywhere, unless it gives that right up.
+    as_a_user = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else ["env"]
+
+    def command(*arguments):
+        words = *as_a_user[1:], BIN / "gradlab", *arguments
+        return moved.command(*words, program=as_a_user[0], check=False)
+
+    assert "Recommended" in command("compare").out
+    assert "400 rows" in command("predict", "input=houses.csv", "output=out.csv").out
+    assert "read-only" in command("train", *HOUSES).err
+
+
+def test_a_store_whose_creation_was_cut_short_opens(tmp_path):
+    (tmp_path / "mlruns/0").mkdir(parents=True)
+    (tmp_path / "mlruns/0/meta.yaml").touch()
+    with closing(sqlite3.connect(tmp_path / "mlruns/mlflow.db")) as database:
+        database.execute("CREATE TABLE experiments (experiment_id INTEGER)")
+    assert "old file format" in Project(tmp_path).run("train", *HOUSES, "model=mean").err
+
+
+def test_an_odd_environment(project):
+    (temporary := project.folder / ("t" * 120)).mkdir()
+    table = houses().rename(columns={"area": "größe\x1b[2J"})
+    table.to_csv(project.folder / "houses.csv", index=False)
+    odd = {"TMPDIR": str(temporary), "PATH": str(BIN), "LC_ALL": "C", "PYTHONIOENCODING": "ascii"}
+    project.command("train", "-m", *HOUSES, "model=mean,normal_equation", env=odd)
+    out = project.command("predict", "input=houses.csv", "explain=1", env=odd).out
+    assert "e\\x1b[2J" in out
+    assert "\x1b" not in out
 
 
 def test_a_sweep_that_is_running_elsewhere_is_left_alone(project, new_project, monkeypatch):
@@ -135,7 +200,7 @@ def test_a_sweep_that_is_running_elsewhere_is_left_alone(project, new_project, m
     project.run(*sweep)
     client, run = project.store.client, project.runs("sweep")[0]
     client.update_run(run.info.run_id, "RUNNING")
-    half_logged = {"mlflow.parentRunId": run.info.run_id, "gradlab.number": "2"}
+    half_logged = {f"gradlab.sweep.{run.info.run_id}": ""}
     client.create_run(run.info.experiment_id, tags=half_logged)
 
     assert "Recommended" in project.run("compare").out
@@ -143,10 +208,9 @@ def test_a_sweep_that_is_running_elsewhere_is_left_alone(project, new_project, m
     assert "running from another folder" in new_project().refusal(*sweep)
 
 
-def test_a_regressor_that_cannot_be_stored_is_still_scored(project, monkeypatch):
+def test_a_regressor_that_cannot_be_stored_is_still_scored(project):
     own = "from sklearn.linear_model import Ridge\nclass Own(Ridge): pass"
     (project.folder / "own_ridge.py").write_text(own)
-    monkeypatch.syspath_prepend(project.folder)
     (project.folder / "conf/model").mkdir(parents=True)
     (project.folder / "conf/model/mean.yaml").write_text("name: own\n_target_: own_ridge.Own")
 

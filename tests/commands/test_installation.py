@@ -11,7 +11,7 @@ import pytest
 from gradlab.paths import PACKAGE
 from tests.project import CHECKOUT, HOUSES, Project, artifact
 
-SHIPPED = ["conf", "pipelines", "src", "pyproject.toml", "README.md", "LICENSE", ".gitignore"]
+SHIPPED = ["conf", "src", "pyproject.toml", "README.md", "LICENSE", ".gitignore"]
 
 
 @pytest.fixture(scope="module")

@@ -4,12 +4,15 @@ import json
 import math
 import os
 import pty
+import re
 import subprocess
 import termios
 
+import numpy as np
 import pandas as pd
 import pytest
 
+from gradlab.tracking.lookup import best_run_id
 from tests.project import HOUSES, artifact, houses, scores
 
 RATES = "train", "-m", *HOUSES, "model=batch_gd", "model.learning_rate=0.001,0.1,50"
@@ -77,6 +80,62 @@ def test_only_the_same_sweep_is_resumed(project):
     assert (len(project.runs("sweep")), len(project.trials())) == (4, 12)
 
 
+def test_a_widened_sweep_trains_only_what_is_new(project):
+    project.train(*HOUSES, "model.n_trees=3")
+    project.run("train", "-m", *HOUSES, "model.n_trees=10,30")
+    out = project.run("train", "-m", *HOUSES, "model.n_trees=3,10,30,100").out
+    assert "Kept 3 of 4" in out
+    assert "4 trials, ranked" in out
+    assert len(project.trials()) == 4
+
+    project.run("train", "-m", *HOUSES, "model.n_trees=30", "model.max_depth=1,2")
+    first, _, last = (run.info.run_id for run in project.runs("sweep"))
+    assert "2 trials, ranked" in project.run("compare", f"sweep={first}").out
+    both = project.run("compare", f"sweep={first},{last[:8]}").out.splitlines()
+    assert "4 trials, ranked" in both[0]
+    assert {"n_trees", "max_depth"} == set(both[2].split()[1:3])
+
+
+def test_a_trial_is_not_reused_once_the_users_code_has_changed(project):
+    code = """
+from sklearn.linear_model import Ridge
+from shift import SHIFT
+
+class Shifted(Ridge):
+    def predict(self, X):
+        return super().predict(X) + SHIFT
+"""
+    project.own_model("own", "own.Shifted", code)
+    sweep = "train", "-m", *HOUSES, "model=own,mean"
+    for shift in 1, 1, 9:
+        (project.folder / "shift.py").write_text(f"SHIFT = {shift}")
+        project.run(*sweep)
+    own = [scores(run) for run in project.trials() if run.info.run_name == "own"]
+    assert (len(project.trials()), len(own)) == (3, 2)
+    assert own[0] != own[1]
+
+
+def test_best_is_what_the_latest_train_produced(project):
+    def model():
+        return project.run("predict", "input=houses.csv", "output=out.csv").out.splitlines()[0]
+
+    project.run(*RATES)
+    project.train(*HOUSES, "model=mean")
+    assert re.match(r"Model: .*mean.*\(run \w{8}\).* price in houses.csv, 20\d\d-", model())
+    project.run(*RATES)
+    assert "learning_rate=0.1" in model()
+
+    project.store.client.delete_run(best_run_id(project.store))
+    assert "was deleted" in project.refusal("predict", "input=houses.csv", "explain=1")
+
+
+def test_the_baseline_is_the_best_constant_for_the_objective(project):
+    skewed = houses().assign(price=np.random.default_rng(0).lognormal(3, 2, 400))
+    skewed.to_csv(project.folder / "houses.csv", index=False)
+    out = project.run("train", "-m", *HOUSES, "model=mean,sgd", "objective=val_mae").out
+    assert "Nothing beats the median baseline" in out
+
+
 def test_compare_repeats_the_verdict(project):
     printed = project.run(*RATES).out
     (sweep,) = project.runs("sweep")
@@ -110,11 +169,11 @@ def test_test_rows_never_choose(project):
 def test_a_terminal_shows_progress(project):
     ours, theirs = pty.openpty()
     termios.tcsetwinsize(theirs, (24, 100))
-    grid = "-m", *HOUSES, "model=normal_equation", "seed=range(24)", "workers=1"
+    grid = "-m", *HOUSES, "model=normal_equation", "seed=range(240)", "workers=1"
     process = project.start("train", *grid, stderr=theirs, stdout=subprocess.DEVNULL)
     os.close(theirs)
     shown = b""
-    while b"/24" not in shown:  # reading fails if the command ends first
+    while b"/240" not in shown:  # reading fails if the command ends first
         shown += os.read(ours, 1000)
     process.terminate()
     process.wait()

@@ -25,6 +25,9 @@ def test_metrics_are_those_of_the_stored_predictions(project):
             "mae": metrics.mean_absolute_error(actual, predicted),
             "r2": metrics.r2_score(actual, predicted),
             "accuracy": ((predicted / actual - 1).abs() < 0.15).mean(),
+            "mape": metrics.mean_absolute_percentage_error(actual, predicted),
+            "median_error": metrics.median_absolute_error(actual, predicted),
+            "total_ratio": predicted.sum() / actual.sum(),
             "log_mse": metrics.mean_squared_log_error(actual, predicted),
         }
         assert {name: run.data.metrics[f"{split}_{name}"] for name in expected} == pytest.approx(
@@ -83,7 +86,7 @@ def test_awkward_names_need_no_quoting(project):
     assert awkward.data.params["dataset.target"] == "Price ($), net"
 
 
-def test_the_cache_serves_only_the_same_data_and_code(project, monkeypatch):
+def test_the_cache_serves_only_the_same_data(project):
     settings = *HOUSES, "model=normal_equation"
     first, again = project.train(*settings), project.train(*settings)
     assert first.data.tags["gradlab.cached"] == "nothing"
@@ -98,9 +101,6 @@ def test_the_cache_serves_only_the_same_data_and_code(project, monkeypatch):
     for entry in (project.folder / ".gradlab/cache").glob("*.joblib"):
         entry.write_bytes(entry.read_bytes()[:100])
     assert scores(project.train(*settings)) == scores(edited)
-
-    monkeypatch.setattr("gradlab.stages.cache.code_version", lambda: "edited")
-    assert project.train(*settings).data.tags["gradlab.cached"] == "nothing"
 
 
 def test_the_cache_keeps_to_its_limit_and_may_be_deleted(project):

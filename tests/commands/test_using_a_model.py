@@ -166,7 +166,7 @@ def test_reproduce_names_what_changed(project, monkeypatch):
 
     packages = artifact(run, "packages.json")
     packages.write_text(json.dumps(json.loads(packages.read_text()) | {"numpy": "1.0"}))
-    monkeypatch.setattr("gradlab.sweeps.reproduction.code_version", lambda: "edited")
+    monkeypatch.setattr("gradlab.running.reproduction.code_version", lambda: "edited")
     assert "code changed; numpy changed from 1.0" in project.run(*reproduce, "path=moved.csv").out
 
 
@@ -183,5 +183,5 @@ def test_register_guards_the_registry(trained):
         in trained.run("register", mean, "name=prices", "beat_baseline=false").out
     )
     trained.run("register", "name=prices", "alias=live", "at_least.val_r2=0.5")
-    by_alias = trained.run("predict", "run=models:/prices@live", "input=houses.csv", "explain=1")
-    assert by_alias.out == trained.run("predict", "input=houses.csv", "explain=1").out
+    by_alias = trained.run("predict", "run=models:/prices@live", "input=houses.csv", "output=a.csv")
+    assert by_alias.out == trained.run("predict", "input=houses.csv", "output=a.csv").out

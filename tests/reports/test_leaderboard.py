@@ -6,8 +6,8 @@ import sys
 import pytest
 
 from gradlab.reports.leaderboard import verdict_csv, verdict_text
-from gradlab.sweeps.verdict import judge
-from tests.sweeps.verdict.made_up import failed, grid_sweep, rate_sweep, trial
+from gradlab.verdict.judging import judge
+from tests.verdict.made_up import failed, grid_sweep, rate_sweep, trial
 
 
 def csv_rows(trials):
@@ -51,6 +51,6 @@ def test_formulas_stay_text_in_the_csv_and_negative_numbers_stay_numbers():
 
 
 def test_the_verdict_needs_no_matplotlib():
-    modules = "gradlab.sweeps.verdict, gradlab.reports.leaderboard, gradlab.reports.page"
+    modules = "gradlab.verdict.judging, gradlab.reports.leaderboard, gradlab.reports.page"
     code = f"import sys, {modules}; sys.exit('matplotlib' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -4,8 +4,8 @@ import pytest
 
 from gradlab.reports.page import verdict_html
 from gradlab.reports.style import RED
-from gradlab.sweeps.verdict import judge
-from tests.sweeps.verdict.made_up import failed, grid_sweep, rate_sweep, trial
+from gradlab.verdict.judging import judge
+from tests.verdict.made_up import failed, grid_sweep, rate_sweep, trial
 
 
 @pytest.fixture

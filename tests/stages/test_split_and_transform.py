@@ -99,7 +99,12 @@ def test_encoding_equals_scikit_learn_on_the_training_rows(table_of):
 
     reference = make_column_transformer(
         (make_pipeline(SimpleImputer(), StandardScaler()), ["area", "rooms"]),
-        (make_pipeline(SimpleImputer(strategy="constant", fill_value="(blank)"), OneHotEncoder()), ["town"]),
+        (
+            make_pipeline(
+                SimpleImputer(strategy="constant", fill_value="(blank)"), OneHotEncoder()
+            ),
+            ["town"],
+        ),
     ).fit(frame.iloc[rows.rows["train"]])
     for name, at in rows.rows.items():
         np.testing.assert_allclose(

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
+from gradlab.config.schema import Margin
 from gradlab.config.typed import Settings
 
 Count = Annotated[int, Meta(ge=1)]
@@ -16,6 +17,7 @@ class Compare(Settings, frozen=True):
     runs: list[str]
     objective: str
     level: Annotated[float, Meta(ge=0.5, le=0.995)]
+    margin: Margin | None
     output: str | None
 
 

@@ -1,13 +1,24 @@
 """Hydra's complaints, each as one line."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-from hydra.errors import MissingConfigException, OverrideParseException
+from hydra.errors import HydraException, MissingConfigException, OverrideParseException
+from omegaconf.errors import OmegaConfBaseException
 
-from gradlab.errors import suggestion
+from gradlab.errors import UserError, suggestion
 
 
-def explain(error: Exception) -> str:
+@contextmanager
+def plain_hydra_errors() -> Iterator[None]:
+    try:
+        yield
+    except (HydraException, OmegaConfBaseException) as error:
+        raise UserError(_explain(error)) from None
+
+
+def _explain(error: Exception) -> str:
     message = str(error).strip()
     if isinstance(error, MissingConfigException) and error.options:
         group, _, name = str(error.missing_cfg_file).rpartition("/")

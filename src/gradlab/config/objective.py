@@ -3,13 +3,9 @@
 from dataclasses import dataclass
 
 from gradlab.errors import UserError, suggestion
+from gradlab.metrics import METRICS, Metric, metrics_for
 
-OBJECTIVES = [
-    f"val_{scale}{measure}"
-    for scale in ("", "log_")
-    for measure in ("mse", "rmse", "mae", "r2", "accuracy")
-    if (scale, measure) != ("log_", "accuracy")
-]
+OBJECTIVES = [f"val_{name}" for name in metrics_for(False) | metrics_for(True)]
 # Scores closer than this share of their size differ only by rounding or a solver's tolerance.
 RESOLUTION = 1e-7
 
@@ -30,22 +26,22 @@ class Objective:
 
     @property
     def measure(self) -> str:
-        return self.name.rpartition("_")[2]
+        return self.name.removeprefix("val_").removeprefix("log_")
+
+    @property
+    def metric(self) -> Metric:
+        return METRICS[self.measure]
 
     @property
     def in_log_units(self) -> bool:
-        return "_log_" in self.name
-
-    @property
-    def higher_is_better(self) -> bool:
-        return self.measure in ("r2", "accuracy")
+        return self.name.startswith("val_log_")
 
     def badness(self, score: float) -> float:
         """The score, turned so that lower is better."""
-        return -score if self.higher_is_better else score
+        return -score if self.metric.higher_is_better else score
 
     def resolution(self, score: float) -> float:
-        return RESOLUTION * (1 if self.higher_is_better else abs(score))
+        return RESOLUTION * (1 if self.metric.higher_is_better else abs(score))
 
     def like(self, split: str, measure: str | None = None) -> str:
         """The name of a metric in the same units, such as `test_log_r2` for `val_log_rmse`."""

@@ -10,6 +10,7 @@ from gradlab.config.typed import Settings
 from gradlab.data.spec import DatasetSpec
 
 Seed = Annotated[int, Meta(ge=0, lt=2**32)]
+Margin = Annotated[float, Meta(ge=0, le=1)]
 Fraction = Annotated[float, Meta(ge=0, lt=1)]
 
 
@@ -85,8 +86,9 @@ class Config(Settings, frozen=True, kw_only=True):
 
 
 class Options(Settings, frozen=True, kw_only=True):
-    """How trials are run, which never changes their results."""
+    """How trials are run and judged, which never changes their results."""
 
+    margin: Margin
     mlflow_experiment: Annotated[str, Meta(min_length=1)]
     force: bool
     workers: Annotated[int, Meta(ge=1)] | None

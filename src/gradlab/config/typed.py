@@ -26,8 +26,9 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
 
 
 def plain(config: DictConfig) -> dict[str, Any]:
+    if "hydra" in config:
+        config = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
     settings: Any = OmegaConf.to_container(config, resolve=True)
-    settings.pop("hydra", None)
     return settings
 
 

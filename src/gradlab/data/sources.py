@@ -1,11 +1,38 @@
 """The files behind a dataset, and what is in them."""
 
 import hashlib
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
 from gradlab.data.spec import DatasetSpec
 from gradlab.errors import UserError, suggestion
+
+
+class DataChanged(UserError):
+    """Results from two versions of the data must not pass for those of one."""
+
+
+@dataclass(frozen=True)
+class Source:
+    spec: DatasetSpec  # its path is set
+    stamps: dict[Path, tuple[int, int, int]]  # each file's size and times, from before its hash
+    version: str  # a hash of the files' content
+    is_generated: bool
+
+    @property
+    def size(self) -> int:
+        return sum(size for size, *_ in self.stamps.values())
+
+    @property
+    def notes(self) -> list[str]:
+        note = "The data is generated, not real. For a file of your own: dataset=table."
+        return [note] if self.is_generated else []
+
+    def check_unchanged(self) -> None:
+        """Unlike a hash, this also notices a file that was replaced and then put back."""
+        if not all(file.exists() and stamp(file) == then for file, then in self.stamps.items()):
+            raise DataChanged("The data changed while the trials ran. Run the command again.")
 
 
 def source_files(spec: DatasetSpec) -> list[Path]:
@@ -48,8 +75,12 @@ def existing(path: Path) -> Path:
 def content_hash(path: Path | str) -> str:
     """The file's SHA-256, worked out once per process unless the file changes."""
     path = Path(path).resolve()
-    stat = path.stat()
-    return _sha256(path, (stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns))
+    return _sha256(path, stamp(path))
+
+
+def stamp(file: Path) -> tuple[int, int, int]:
+    status = file.stat()
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 @lru_cache(maxsize=256)

@@ -17,6 +17,8 @@ def verdict_text(verdict: Verdict) -> str:
         lines += _wrapped(reason, "  ")
     if verdict.recommended_run_id:
         lines.append(f"  Run {verdict.recommended_run_id}")
+    if verdict.leader_run_id != verdict.recommended_run_id:
+        lines.append(f"  The leader is run {verdict.leader_run_id}")
     for heading, items in ("Findings", verdict.findings), ("Failed", verdict.failures):
         if items:
             lines += ["", heading, *(line for item in items for line in _wrapped(item, "  - "))]
@@ -56,7 +58,7 @@ def _table(verdict: Verdict) -> list[str]:
     columns = [("#", str.rjust, [*(entry.rank_text for entry in entries), ""])]
     for position, key in enumerate(verdict.compared or ["model"]):
         values = [e.settings.get(key, "-") if verdict.compared else e.model for e in entries]
-        last = "mean baseline" if position == 0 and verdict.baseline else ""
+        last = verdict.baseline_name if position == 0 and verdict.baseline else ""
         columns.append((short_name(key), str.ljust, [*(shortened(v, 36) for v in values), last]))
     for metric in metrics:
         scores = [*(entry.scores for entry in entries), verdict.baseline]
@@ -116,7 +118,10 @@ def verdict_csv(verdict: Verdict) -> str:
             | {"row_set": entry.row_set, "run_ids": " ".join(entry.run_ids)}
         )
     if verdict.baseline:
-        rows.append({"model": "mean", "standing": "baseline"} | _score_cells(verdict.baseline))
+        rows.append(
+            {"model": verdict.baseline_name.split()[0], "standing": "baseline"}
+            | _score_cells(verdict.baseline)
+        )
 
     spreads = ("", "_sd") if len(verdict.entries) < verdict.n_trials else ("",)
     header = dict.fromkeys(

@@ -31,7 +31,9 @@ def _setting_chart(key: str, entries: list[Entry], verdict: Verdict) -> Chart:
     chart = Chart(f"{objective} by {short_name(key)}", x, _score_axis(ranked, verdict))
     baseline = verdict.baseline.get(objective)
     if baseline and chart.y.low <= baseline.mean <= chart.y.high:
-        chart.add(Line([x.low, x.high], [baseline.mean] * 2, MUTED, 1.2, DASHED), "mean baseline")
+        chart.add(
+            Line([x.low, x.high], [baseline.mean] * 2, MUTED, 1.2, DASHED), verdict.baseline_name
+        )
     # In a random search each value comes with its own other settings, and a line would zigzag.
     if len(verdict.compared) == 1 or len(position) <= 2 * MOST_NAMES:
         _join_the_best(chart, key, ranked, position, verdict)

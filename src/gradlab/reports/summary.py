@@ -1,18 +1,16 @@
 """One trial's result, for a terminal."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 _OUTCOMES = {
     "converged": "converged",
     "stopped_early": "stopped early",
     "capped": "ran to its cap",
 }
-_SCORES = ("rmse", "mae", "r2", "accuracy", "log_rmse", "log_mae", "log_r2")
+_SCORES = ("rmse", "mae", "r2", "accuracy", "log_rmse", "log_mae", "log_r2")  # those with room
 
 
-def trial_text(
-    run_id: str, name: str, outcome: str, metrics: Mapping[str, float], notes: Sequence[str]
-) -> str:
+def trial_text(run_id: str, name: str, outcome: str, metrics: Mapping[str, float]) -> str:
     headline = f"{name} (run {run_id[:8]})"
     if metrics.get("steps", 0) > 1:
         steps, best = int(metrics["steps"]), int(metrics["best_step"])
@@ -25,7 +23,7 @@ def trial_text(
         if f"{split}_rows" in metrics:
             cells = (_number(metrics.get(f"{split}_{score}")) for score in scores)
             lines.append(f"{split:<5}{int(metrics[f'{split}_rows']):>12,}{''.join(cells)}")
-    return "\n".join([*(f"Note: {note}" for note in notes), f"{headline}", "", *lines, ""])
+    return "\n".join([headline, "", *lines, ""])
 
 
 def _number(value: float | None) -> str:

@@ -8,6 +8,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from gradlab.metrics import METRICS
+
+_SHARES = tuple(name for name, metric in METRICS.items() if metric.is_share)
+
 Curve = tuple[np.ndarray, np.ndarray]  # steps, values
 
 Standing = Literal[
@@ -72,8 +76,10 @@ class Verdict:
     compared: list[str]  # the same without seeds and folds: the leaderboard's columns
     metrics: list[str]  # the scores that the leaderboard shows
     entries: list[Entry]
-    baseline: dict[str, Score]  # the mean predictor's scores on the leader's rows
+    baseline: dict[str, Score]  # the best constants' scores on the leader's rows
     headline: str
+    baseline_name: str = "mean baseline"
+    margin: float = 0.0  # how close to the leader a cheaper recommendation had to be
     reasons: list[str] = field(default_factory=list)
     findings: list[str] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
@@ -137,7 +143,7 @@ def score_text(metric: str, score: Score | None, like: Score | None = None) -> s
     size = abs(score.mean)
     if like and abs(like.mean) / 10 < size < abs(like.mean) * 100:
         size = abs(like.mean)
-    if metric.endswith(("r2", "accuracy")) and size < 1000:
+    if metric.endswith(_SHARES) and size < 1000:
         form = "z.4f"
     elif 1e-4 <= size < 1e9:
         form = f",.{max(0, 3 - math.floor(math.log10(size / 2)))}f"

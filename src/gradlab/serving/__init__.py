@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from gradlab.serving.model import Model
 
+MODEL_FILE = "model.gradlab"
+
 
 def _load_pyfunc(path: str) -> "Model":
     """MLflow calls this. Stored models name this module as their loader, so it may never move."""

@@ -19,10 +19,11 @@ from gradlab.data.encoding import Encoder
 from gradlab.data.recipe import Recipe
 from gradlab.errors import UserError
 from gradlab.models.foreign import dump_estimator, load_estimator
+from gradlab.record import PackedModel
+from gradlab.serving import MODEL_FILE
 from gradlab.serving.model import Model
 
-FORMAT_VERSION = 1
-FILE_NAME = "model.gradlab"
+FORMAT_VERSION = 2
 
 # A file names its estimator's kind, and only these classes are ever made from that name.
 _CLASSES = {
@@ -41,6 +42,12 @@ _CLASSES = {
 _KINDS = {path: kind for kind, path in _CLASSES.items()}
 
 
+def packed(model: Model) -> PackedModel:
+    example = model.recipe.example().to_json(orient="split", index=False, double_precision=15)
+    library = type(model.estimator).__module__.rpartition(".")[2]  # a peer is named after its own
+    return PackedModel(pack(model), example, (library,))
+
+
 def pack(model: Model) -> bytes:
     estimator = model.estimator
     kind = _KINDS.get(f"{type(estimator).__module__}:{type(estimator).__name__}", "foreign")
@@ -49,6 +56,8 @@ def pack(model: Model) -> bytes:
         "kind": kind,
         "params": {} if kind == "foreign" else estimator.get_params(deep=False),
         "log_target": model.log_target,
+        "smearing": model.smearing,
+        "accuracy_tolerance": model.accuracy_tolerance,
         "encoder": asdict(model.encoder),
     }
     buffer = io.BytesIO()
@@ -66,6 +75,8 @@ def pack(model: Model) -> bytes:
 
 
 def unpack(path: Path) -> Model:
+    """From the file, or the folder that holds it."""
+    path = path / MODEL_FILE if path.is_dir() else path
     try:
         with ZipFile(path) as archive:  # reading checks each member's CRC
             files = {name: archive.read(name) for name in archive.namelist()}
@@ -80,6 +91,7 @@ def unpack(path: Path) -> Model:
             Encoder(**manifest["encoder"]),
             _estimator(manifest, _under("estimator/", files)),
             manifest["log_target"],
+            **{key: manifest[key] for key in ("smearing", "accuracy_tolerance") if key in manifest},
         )
     except ImportError as error:
         raise UserError(str(error)) from error

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from gradlab.data.scoring import read_row
 from gradlab.errors import UserError
+from gradlab.models.mean import MeanRegressor
 from gradlab.serving.model import Model
 
 
@@ -17,7 +18,7 @@ def explain_row(model: Model, rows: Path, number: int) -> str:
     encoded, estimator = model.encoder.transform(features), model.estimator
     if hasattr(estimator, "trace"):
         table = _by_tree(estimator.trace(encoded))
-    elif hasattr(estimator, "intercept_"):
+    elif hasattr(estimator, "coef_") or isinstance(estimator, MeanRegressor):
         table = _by_feature(estimator, encoded, model.encoder.output_names)
     else:
         raise UserError("Only gradlab's trees and linear models can explain a prediction.")
@@ -28,9 +29,9 @@ def explain_row(model: Model, rows: Path, number: int) -> str:
 
 
 def _by_tree(trace: pd.DataFrame) -> str:
-    shown = trace.rename(columns={"prediction": "running"}).assign(output=-trace["output"])
+    shown = trace.rename(columns={"prediction": "running"})
     shown.loc[0, ["output", "step"]] = np.nan
-    key = "A tree's output estimates prediction minus target, and its step goes the other way.\n"
+    key = "A tree's output estimates target minus prediction, and its step is a share of that.\n"
     return key + shown.to_string(index=False, float_format=_number, na_rep="")
 
 

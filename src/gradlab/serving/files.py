@@ -8,21 +8,23 @@ import numpy as np
 import pandas as pd
 
 from gradlab.data.scoring import append_predictions
+from gradlab.metrics import METRICS, Errors, terms_of
 from gradlab.serving.model import Model
 
+_SHOWN = {name: METRICS[name] for name in ("rmse", "mae", "r2", "accuracy")}
 
-def predict_file(model: Model, rows: Path, output: Path, tolerance: float) -> str:
+
+def predict_file(model: Model, rows: Path, output: Path) -> str:
     """Returns a few lines on the result."""
     blanks: Counter[str] = Counter()
     unseen: Counter[str] = Counter()
-    tally = _Tally(tolerance)
+    tally = _Tally(model.accuracy_tolerance)
 
     def predict(features: pd.DataFrame, actual: np.ndarray | None) -> np.ndarray:
         predicted = model.predict_features(features)
         blanks.update(features.isna().sum().to_dict())
         unseen.update(model.encoder.count_unseen(features))
-        if actual is not None:
-            known = ~np.isnan(actual)
+        if actual is not None and (known := ~np.isnan(actual)).any():
             tally.add(actual[known], predicted[known])
         return predicted
 
@@ -39,22 +41,20 @@ class _Tally:
     """Scores that build up batch by batch, in constant memory."""
 
     tolerance: float
-    centre: float | None = None  # near the target's mean, or its variance would cancel badly
-    sums: np.ndarray = field(default_factory=lambda: np.zeros(6))
+    centre: float = 0.0
+    n_rows: int = 0
+    sums: dict[str, float] = field(default_factory=dict)
 
     def add(self, actual: np.ndarray, predicted: np.ndarray) -> None:
-        if len(actual):
-            self.centre = actual.mean() if self.centre is None else self.centre
-            miss, centred = np.abs(predicted - actual), actual - self.centre
-            hits = np.count_nonzero(miss < self.tolerance * np.abs(actual))
-            squares = np.square(miss).sum(), np.square(centred).sum()
-            self.sums += len(actual), hits, miss.sum(), centred.sum(), *squares
+        self.centre = self.centre if self.n_rows else actual.mean()
+        self.n_rows += len(actual)
+        errors = Errors(actual, predicted, self.tolerance, self.centre)
+        for term, mean in errors.means(terms_of(_SHOWN.values())).items():
+            self.sums[term] = self.sums.get(term, 0) + mean * len(actual)
 
     def lines(self) -> list[str]:
-        if not (n_rows := int(self.sums[0])):
+        if not self.n_rows:
             return []
-        accuracy, mae, mean, mse, mean_square = self.sums[1:] / n_rows
-        variance = mean_square - mean**2
-        r2 = f", r2 {1 - mse / variance:.4f}" if variance > 0 else ""
-        scores = f"rmse {mse**0.5:.6g}, mae {mae:.6g}{r2}, accuracy {accuracy:.4f}"
-        return [f"On the {n_rows:,} rows with a target: {scores}"]
+        means = {term: total / self.n_rows for term, total in self.sums.items()}
+        scores = (f"{k} {m.of(means):{'.4f' if m.is_share else '.6g'}}" for k, m in _SHOWN.items())
+        return [f"On the {self.n_rows:,} rows with a target: {', '.join(scores)}"]

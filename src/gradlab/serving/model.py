@@ -16,6 +16,8 @@ class Model:
     encoder: Encoder
     estimator: Any
     log_target: bool
+    smearing: float | None = None  # see serving/expected.py
+    accuracy_tolerance: float = 0.15
 
     def predict(self, model_input: pd.DataFrame) -> np.ndarray:
         return self.predict_features(self.recipe.apply(model_input))

@@ -3,10 +3,8 @@
 A model's requirements name this file, because on an index the name gradlab could be anyone's.
 """
 
-from functools import cache
 from importlib import metadata
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from wheel.wheelfile import WheelFile
 
@@ -15,6 +13,7 @@ from gradlab.paths import PACKAGE
 _NEEDED = (
     "__init__.py",
     "errors.py",
+    "metrics.py",
     "record.py",
     "data/**/*.py",
     "models/**/*.py",
@@ -22,22 +21,18 @@ _NEEDED = (
 )
 
 
-@cache
-def loader_wheel() -> tuple[str, bytes]:
-    """The wheel's file name and content."""
+def write_loader_wheel(folder: Path) -> Path:
     version = metadata.version("gradlab")
-    name = f"gradlab-{version}-py3-none-any.whl"
-    with TemporaryDirectory() as folder:
-        path = Path(folder, name)
-        with WheelFile(path, "w") as wheel:
-            for file in sorted(file for pattern in _NEEDED for file in PACKAGE.glob(pattern)):
-                wheel.writestr(file.relative_to(PACKAGE.parent).as_posix(), file.read_bytes())
-            wheel.writestr(
-                f"{wheel.dist_info_path}/METADATA",
-                f"Metadata-Version: 2.1\nName: gradlab\nVersion: {version}\n",
-            )
-            wheel.writestr(
-                f"{wheel.dist_info_path}/WHEEL",
-                "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
-            )
-        return name, path.read_bytes()
+    path = folder / f"gradlab-{version}-py3-none-any.whl"
+    with WheelFile(path, "w") as wheel:
+        for file in sorted(file for pattern in _NEEDED for file in PACKAGE.glob(pattern)):
+            wheel.writestr(file.relative_to(PACKAGE.parent).as_posix(), file.read_bytes())
+        wheel.writestr(
+            f"{wheel.dist_info_path}/METADATA",
+            f"Metadata-Version: 2.1\nName: gradlab\nVersion: {version}\n",
+        )
+        wheel.writestr(
+            f"{wheel.dist_info_path}/WHEEL",
+            "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+        )
+    return path

@@ -51,8 +51,6 @@ def ingest(spec: DatasetSpec, keep: tuple[str, ...] = ()) -> Table:
         metrics={"ingest/rows": len(index), "ingest/features": len(features)}, notes=notes
     )
 
-    record.tags["gradlab.subject"] = f"{plan.target.name} in {main.table.source}"
-
     frame = {feature.name: values for feature, values in features.items()}
     frame[plan.target.name] = np.asarray(columns[plan.target.origin], dtype=float)
     lasting = {*frame, *keep, *spec.outliers.columns}

@@ -12,7 +12,7 @@ from gradlab.data.spec import Outliers
 from gradlab.data.table import Table
 from gradlab.errors import UserError
 from gradlab.record import Record
-from gradlab.stages.resampling import Units, resampling_units
+from gradlab.verdict.resampling import Units, resampling_units
 
 
 @dataclass(frozen=True)

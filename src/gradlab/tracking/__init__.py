@@ -1,6 +1,9 @@
 """The only code that imports MLflow."""
 
+import logging
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 # MLflow reads these as it is imported. The first two stop it from calling home.
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
@@ -11,3 +14,15 @@ os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "CRITICAL")
 os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
 # Half a minute of retries rides out a server's restart; the default waits four minutes.
 os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "4")
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """For MLflow's chatty calls: a host that imported it first has kept its usual log level."""
+    log = logging.getLogger("mlflow")
+    level = log.level
+    log.setLevel(logging.CRITICAL)
+    try:
+        yield
+    finally:
+        log.setLevel(level)

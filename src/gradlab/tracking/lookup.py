@@ -1,15 +1,15 @@
 """Finds the run that a user means."""
 
-import getpass
 import re
 
 from mlflow.entities import Run
 from mlflow.exceptions import MlflowException
 
 from gradlab.errors import UserError
-from gradlab.tracking.runs import check_format
+from gradlab.tracking import tags
+from gradlab.tracking.runs import check_format, format_of, is_own
 from gradlab.tracking.store import Store, plain_errors
-from gradlab.tracking.trials import PARENT, LoggedTrial
+from gradlab.tracking.trials import LoggedTrial
 
 
 def find_sweep(store: Store, reference: str) -> Run:
@@ -18,26 +18,42 @@ def find_sweep(store: Store, reference: str) -> Run:
         return _find(store, reference, "sweep")
     if (sweep := latest_sweep(store)) is None:
         raise UserError("There is no sweep here yet. Run one: gradlab train experiment=models")
-    return check_format(sweep)
+    return sweep
 
 
 def latest_sweep(store: Store) -> Run | None:
-    """The one last started or resumed, and in a shared store one's own before anyone else's."""
-    sweeps = store.search("tags.`gradlab.role` = 'sweep'", 200, "tags.`gradlab.opened` DESC")
-    own = (sweep for sweep in sweeps if sweep.data.tags["mlflow.user"] == getpass.getuser())
-    return next(own, sweeps[0] if sweeps else None)
+    """The one last started or resumed."""
+    return _first(store, f"tags.`{tags.ROLE}` = 'sweep'", f"tags.`{tags.OPENED}` DESC")
 
 
-def trials_of(store: Store, sweep_id: str) -> list[LoggedTrial]:
-    runs = store.search(f"tags.`{PARENT}` = '{sweep_id}'")
-    runs.sort(key=lambda run: int(run.data.tags["gradlab.number"]))
+def best_run_id(store: Store) -> str:
+    """What the latest finished `train` produced."""
+    finished = f"tags.`{tags.RECOMMENDED}` LIKE '%' AND attributes.status = 'FINISHED'"
+    if (latest := _first(store, finished, "end_time DESC")) is None:
+        raise UserError(
+            "No `train` has finished here yet. Run one: gradlab train experiment=models"
+        )
+    if not (run_id := latest.data.tags[tags.RECOMMENDED]):
+        name = latest.info.run_name
+        raise UserError(f"The latest sweep, '{name}', recommends no trial. Name a run: run=ID")
+    return run_id
+
+
+def members_filter(sweep: Run) -> str:
+    if format_of(sweep) == 1:  # no trial was reused then
+        return f"tags.`{tags.PARENT}` = '{sweep.info.run_id}'"
+    return f"tags.`{tags.member_of(sweep.info.run_id)}` LIKE '%'"
+
+
+def trials_of(store: Store, sweep: Run) -> list[LoggedTrial]:
+    runs = store.search(members_filter(sweep), experiment_id=sweep.info.experiment_id)
     return [LoggedTrial(store, check_format(run)) for run in runs]
 
 
 def find_trial(store: Store, reference: str) -> LoggedTrial:
     """By run id or the start of one, `best`, or `models:/NAME@ALIAS` or `models:/NAME/VERSION`."""
     if reference == "best":
-        reference = _recommended(store)
+        reference = best_run_id(store)
     elif reference.startswith("models:/"):
         reference = _registered(store, reference)
     trial = LoggedTrial(store, _find(store, reference, "trial"))
@@ -46,19 +62,10 @@ def find_trial(store: Store, reference: str) -> LoggedTrial:
     return trial
 
 
-def find_trial_with_model(store: Store, reference: str) -> LoggedTrial:
-    trial = find_trial(store, reference)
-    if not trial.is_scored or "gradlab.unstored" in trial.tags:
-        raise UserError(f"Run {trial.id[:8]} has no model. {trial.message}")
-    return trial
-
-
-def _recommended(store: Store) -> str:
-    sweep = find_sweep(store, "latest")
-    if recommended := sweep.data.tags.get("gradlab.recommended"):
-        return recommended
-    why = "recommends no trial" if "gradlab.trials" in sweep.data.tags else "has not finished"
-    raise UserError(f"The latest sweep, '{sweep.info.run_name}', {why}. Name a run: run=ID")
+def _first(store: Store, query: str, order: str) -> Run | None:
+    """In a shared store, one's own comes before anyone else's."""
+    found = store.search(f"{query} AND {is_own()}", 1, order) or store.search(query, 1, order)
+    return check_format(found[0]) if found else None
 
 
 @plain_errors()
@@ -87,6 +94,8 @@ def _find(store: Store, run_id: str, role: str) -> Run:
         raise UserError(
             f"There is {'more than one' if runs else 'no'} run '{run_id}' in this store."
         )
-    if runs[0].data.tags.get("gradlab.role") != role:
+    if runs[0].info.lifecycle_stage == "deleted":
+        raise UserError(f"Run {run_id[:8]} was deleted. Restore it, or name another: run=ID")
+    if runs[0].data.tags.get(tags.ROLE) != role:
         raise UserError(f"Run {run_id} is not a gradlab {role}.")
     return check_format(runs[0])

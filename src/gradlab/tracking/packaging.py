@@ -1,73 +1,54 @@
 """Wraps a packed model as an MLflow model."""
 
 import json
-import platform
-from functools import cache
+from functools import lru_cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
-import yaml
-from mlflow.models import Model as MLmodel
+import mlflow.pyfunc
+import pandas as pd
 from mlflow.models import ModelSignature
 from mlflow.types.schema import AnyType, ColSpec, Schema
 
-from gradlab.provenance import dependencies, package_versions
-from gradlab.serving.archive import FILE_NAME
-from gradlab.serving.model import Model
-from gradlab.serving.wheel import loader_wheel
+from gradlab.provenance import package_versions
+from gradlab.record import PackedModel
+from gradlab.serving import MODEL_FILE
+from gradlab.serving.wheel import write_loader_wheel
+from gradlab.tracking import quietly
 
 # What the loader's wheel imports, and MLflow to call it.
 _RUNTIME = {
-    *("mlflow", "msgspec", "numba", "numpy", "pandas", "pyarrow"),
+    *("llvmlite", "mlflow", "msgspec", "numba", "numpy", "pandas", "pyarrow"),
     *("python-dateutil", "scikit-learn", "scipy", "skops", "threadpoolctl"),
 }
 
 
-def model_files(model: Model, archive: bytes) -> dict[str, bytes]:
+def model_files(model: PackedModel) -> dict[str, bytes]:
     """The run's `model` folder, by path."""
-    # Raw cells have no one type: 14.57, "$14.57" and a blank are all good in the same column,
-    # and MLflow would refuse two of them under any type that it can name.
-    inputs = Schema([ColSpec(AnyType(), name) for name in model.recipe.inputs])
-    description = MLmodel(
-        signature=ModelSignature(inputs, Schema([ColSpec("double", "prediction")])),
-        saved_input_example_info={
-            "artifact_path": "input_example.json",
-            "serving_input_path": "serving_input_example.json",
-            "type": "dataframe",
-            "pandas_orient": "split",
-        },
-    ).add_flavor(
-        "python_function",
-        loader_module="gradlab.serving",
-        data=FILE_NAME,
-        env={"conda": "conda.yaml", "virtualenv": "python_env.yaml"},
-        python_version=platform.python_version(),
-    )
-    example = model.recipe.example().to_json(orient="split", index=False, double_precision=15)
-    files = {
-        "MLmodel": description.to_yaml().encode(),
-        FILE_NAME: archive,
-        "input_example.json": example.encode(),
-        "serving_input_example.json": json.dumps({"dataframe_split": json.loads(example)}).encode(),
-        **_environment(type(model.estimator).__module__.rpartition(".")[2]),
-    }
+    files = _wrapping(model.example, model.libraries) | {MODEL_FILE: model.archive}
     return {f"model/{name}": content for name, content in files.items()}
 
 
-@cache
-def _environment(estimator_module: str) -> dict[str, bytes]:
-    versions = package_versions()
-    wheel_name, wheel = loader_wheel()
-    # A peer's adapter is named after its library.
-    needed = _RUNTIME | {
-        one.name for one in dependencies() if one.name.removesuffix("-cpu") == estimator_module
-    }
-    requirements = [f"{name}=={versions[name]}" for name in sorted(needed & set(versions))]
-    requirements.append(f"./{wheel_name}")
-    python = versions["python"]
-    conda = {"dependencies": [f"python={python}", "pip", {"pip": requirements}]}
-    virtualenv = {"python": python, "dependencies": ["-r requirements.txt"]}
-    return {
-        wheel_name: wheel,
-        "requirements.txt": "".join(f"{line}\n" for line in requirements).encode(),
-        "conda.yaml": yaml.safe_dump({"channels": ["conda-forge"], **conda}).encode(),
-        "python_env.yaml": yaml.safe_dump(virtualenv | {"build_dependencies": ["pip"]}).encode(),
-    }
+@lru_cache(maxsize=16)
+def _wrapping(example: str, libraries: tuple[str, ...]) -> dict[str, bytes]:
+    """All but the model itself, which is the same for every trial of a sweep."""
+    rows = pd.DataFrame(**json.loads(example))
+    # Raw cells have no one type: 14.57, "$14.57" and a blank are all good in the same column,
+    # and MLflow would refuse two of them under any type that it can name.
+    inputs = Schema([ColSpec(AnyType(), name) for name in rows.columns])
+    pinned = [
+        f"{name}=={version}"
+        for name, version in sorted(package_versions().items())
+        if name in _RUNTIME or name.removesuffix("-cpu") in libraries
+    ]
+    with TemporaryDirectory() as temporary, quietly():
+        wheel, folder = write_loader_wheel(Path(temporary)), Path(temporary, "model")
+        mlflow.pyfunc.save_model(
+            folder,
+            loader_module="gradlab.serving",
+            signature=ModelSignature(inputs, Schema([ColSpec("double", "prediction")])),
+            input_example=rows,
+            pip_requirements=[*pinned, f"./{wheel.name}"],
+            uv_project_path=temporary,  # which has no lock file, or the user's own would be copied
+        )
+        return {file.name: file.read_bytes() for file in (wheel, *folder.iterdir())}

@@ -12,6 +12,7 @@ from gradlab.tracking.trials import LoggedTrial
 @plain_errors()
 def register(trial: LoggedTrial, request: Register) -> str:
     """The URI of the new version."""
+    trial.model()  # one that does not load is refused
     _check_thresholds(trial, request)
     if request.beat_baseline:
         _check_beats_baseline(trial)
@@ -42,15 +43,16 @@ def _check_thresholds(trial: LoggedTrial, request: Register) -> None:
 
 def _check_beats_baseline(trial: LoggedTrial) -> None:
     objective = trial.params["objective"]
+    goal = Objective(objective)
+    constant = goal.metric.baseline.name
     way_out = "Set beat_baseline=false to register it all the same."
     if objective not in trial.metrics:
         raise UserError(
-            f"Not registered: no validation rows show that it beats the mean. {way_out}"
+            f"Not registered: no validation rows show that it beats the {constant}. {way_out}"
         )
     score, baseline = trial.metrics[objective], trial.metrics[f"baseline_{objective}"]
-    goal = Objective(objective)
     if goal.badness(baseline) - goal.badness(score) <= goal.resolution(baseline):
         raise UserError(
-            f"Not registered: its {objective} of {score:.6g} does not beat the mean baseline's"
-            f" {baseline:.6g}. {way_out}"
+            f"Not registered: its {objective} of {score:.6g} does not beat the {constant}"
+            f" baseline's {baseline:.6g}. {way_out}"
         )

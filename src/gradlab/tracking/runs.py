@@ -15,27 +15,28 @@ from mlflow.entities import Metric, Param, Run, RunTag
 from gradlab.errors import UserError, without_passwords
 from gradlab.provenance import code_version, git_commit
 from gradlab.record import Record
+from gradlab.tracking import tags
 from gradlab.tracking.store import Store, plain_errors
 
 # The layout of a run's tags and files. Later versions of gradlab read all earlier ones.
-RUN_FORMAT = 1
+RUN_FORMAT = 2
 
 
 @plain_errors()
 def start_run(
-    store: Store, experiment_id: str, name: str, tags: dict[str, str], seconds_ago: float = 0
+    store: Store, experiment_id: str, name: str, identity: dict[str, str], seconds_ago: float = 0
 ) -> Run:
     origin = {
-        "gradlab.format": str(RUN_FORMAT),
-        "gradlab.code": code_version(),
-        "gradlab.process": this_process(),
-        "mlflow.user": getpass.getuser(),
-        "mlflow.source.name": "gradlab",
+        tags.FORMAT: str(RUN_FORMAT),
+        tags.CODE: code_version(),
+        tags.PROCESS: this_process(),
+        tags.USER: getpass.getuser(),
+        tags.SOURCE: "gradlab",
     }
     if commit := git_commit():
-        origin["mlflow.source.git.commit"] = commit
+        origin[tags.COMMIT] = commit
     start = int((time.time() - seconds_ago) * 1000)
-    return store.client.create_run(experiment_id, start, origin | tags, name[:250])
+    return store.client.create_run(experiment_id, start, origin | identity, name[:250])
 
 
 @contextmanager
@@ -53,14 +54,16 @@ def ending(store: Store, run: Run, status: str = "FINISHED") -> Iterator[None]:
 
 
 @plain_errors()
-def write_record(store: Store, run: Run, record: Record) -> None:
+def write_record(
+    store: Store, run: Run, record: Record, facts: dict[str, str] | None = None
+) -> None:
     now = int(time.time() * 1000)
     points = [(key, value, 0) for key, value in record.metrics.items()]
     for key, (steps, values) in record.histories.items():
         points += [(key, value, step) for step, value in zip(steps, values, strict=True)]
-    tags = dict(record.tags)
+    facts = dict(facts or {})
     if record.notes:  # the UI shows this tag as the run's description, in Markdown
-        tags["mlflow.note.content"] = "\n\n".join(map(_literal, record.notes))
+        facts[tags.DESCRIPTION] = "\n\n".join(map(_literal, record.notes))
     store.write_files(run, record.files)
     store.client.log_batch(
         run.info.run_id,
@@ -70,8 +73,14 @@ def write_record(store: Store, run: Run, record: Record) -> None:
             if math.isfinite(value)
         ],
         params=[Param(_safe(key), _short(value)) for key, value in record.params.items()],
-        tags=[RunTag(key, _short(value)) for key, value in tags.items()],
+        tags=[RunTag(key, _short(value)) for key, value in facts.items()],
     )
+    run.data.tags.update(facts)
+
+
+def is_own() -> str:
+    """A filter for this user's runs."""
+    return f'tags.`{tags.USER}` = "{getpass.getuser()}"'
 
 
 def this_process() -> str:
@@ -79,16 +88,22 @@ def this_process() -> str:
 
 
 @plain_errors()
-def close_abandoned_runs(store: Store) -> None:
-    """Mark as KILLED what a process on this machine left RUNNING when it died."""
-    for run in store.search("attributes.status = 'RUNNING'"):
-        pid, _, host = run.data.tags.get("gradlab.process", "").partition("@")
+def close_abandoned_runs(store: Store, experiment_id: str) -> None:
+    """Mark as KILLED what a process of this user's on this machine left RUNNING when it died."""
+    for run in store.search(
+        f"attributes.status = 'RUNNING' AND {is_own()}", experiment_id=experiment_id
+    ):
+        pid, _, host = run.data.tags.get(tags.PROCESS, "").partition("@")
         if host == socket.gethostname() and not psutil.pid_exists(int(pid)):
             store.client.set_terminated(run.info.run_id, "KILLED")
 
 
+def format_of(run: Run) -> int:
+    return int(run.data.tags.get(tags.FORMAT, 0))
+
+
 def check_format(run: Run) -> Run:
-    if int(run.data.tags.get("gradlab.format", 0)) > RUN_FORMAT:
+    if format_of(run) > RUN_FORMAT:
         raise UserError(f"Run {run.info.run_id} was stored by a newer gradlab. Upgrade to open it.")
     return run
 

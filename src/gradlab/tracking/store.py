@@ -2,13 +2,15 @@
 
 import os
 import sqlite3
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
-from functools import cache
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from urllib.parse import quote, unquote, urlparse
+from typing import Any
+from urllib.parse import unquote, urlparse
 
 import requests
 from filelock import FileLock
@@ -20,8 +22,9 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from gradlab.errors import UserError, without_passwords
 from gradlab.paths import STORE
-from gradlab.tracking.journal import use_write_ahead_log
-from gradlab.tracking.relocation import artifact_root, follow_move
+from gradlab.tracking.database import readable_copy, set_up, uri_of
+
+PAGE_SIZE = 5000
 
 
 @contextmanager
@@ -46,11 +49,14 @@ class Store:
 
     @plain_errors()
     def experiment_id(self, name: str) -> str:
+        """For logging to."""
+        if self.database and not _is_writable(self.database):
+            raise UserError(f"The store {self.database} is read-only, so nothing can be logged.")
         with _set_up_lock(self.database):
             experiment = self.client.get_experiment_by_name(name)
             if experiment is None:
                 try:
-                    root = artifact_root(self.database) if self.database else None
+                    root = (self.database.parent / "artifacts").as_uri() if self.database else None
                     return self.client.create_experiment(name, root)
                 except MlflowException:  # no lock covers a server's other clients
                     if (experiment := self.client.get_experiment_by_name(name)) is None:
@@ -63,12 +69,24 @@ class Store:
         return experiment.experiment_id
 
     @plain_errors()
-    def search(self, query: str, limit: int = 50_000, order: str = "start_time DESC") -> list[Run]:
-        """The matching runs of all experiments."""
-        experiments = [found.experiment_id for found in self.client.search_experiments()]
-        return list(
-            self.client.search_runs(experiments, query, max_results=limit, order_by=[order])
+    def search(
+        self,
+        query: str,
+        limit: int | None = None,
+        order: str = "start_time DESC",
+        experiment_id: str | None = None,
+    ) -> list[Run]:
+        """The matching runs of one experiment, or of all."""
+        experiments = (
+            [experiment_id]
+            if experiment_id
+            else [found.experiment_id for found in _pages(self.client.search_experiments)]
         )
+        page_size = min(limit or PAGE_SIZE, PAGE_SIZE)
+        search = partial(
+            self.client.search_runs, experiments, query, order_by=[order], max_results=page_size
+        )
+        return list(islice(_pages(search), limit))
 
     @plain_errors()
     def write_files(self, run: Run, files: Mapping[str, bytes]) -> None:
@@ -76,11 +94,6 @@ class Store:
             for name, content in files.items():
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
                 (folder / name).write_bytes(content)
-
-    @plain_errors()
-    def read_file(self, run: Run, name: str) -> bytes:
-        with self.fetched(run, name) as file:
-            return file.read_bytes()
 
     @contextmanager
     def fetched(self, run: Run, name: str) -> Iterator[Path]:
@@ -108,26 +121,30 @@ def local_folder(run: Run) -> Path | None:
     return Path(unquote(location.path)) if location.scheme == "file" else None
 
 
-def open_store() -> Store:
-    default = f"sqlite:///{quote(str(STORE.resolve() / 'mlflow.db'))}"
-    return _open(os.environ.get("MLFLOW_TRACKING_URI") or default)
+def _pages(search: Callable[..., Any]) -> Iterator[Any]:
+    yield from (page := search())
+    while page.token:
+        yield from (page := search(page_token=page.token))
 
 
-@cache
 @plain_errors()
-def _open(uri: str) -> Store:
-    database = None
-    if uri.startswith("sqlite:///"):
-        database = Path(unquote(uri.removeprefix("sqlite:///").partition("?")[0])).resolve()
-    elif uri.startswith(("http://", "https://")):
-        _check_reachable(uri)
+def open_store(root: Path) -> Store:
+    uri = os.environ.get("MLFLOW_TRACKING_URI") or uri_of((root / STORE).resolve() / "mlflow.db")
+    if not uri.startswith("sqlite:///"):
+        if uri.startswith(("http://", "https://")):
+            _check_reachable(uri)
+        return Store(uri, None, MlflowClient(uri, registry_uri=uri))
+    database = Path(unquote(uri.removeprefix("sqlite:///").partition("?")[0])).resolve()
+    if database.exists() and not _is_writable(database):
+        uri = uri_of(readable_copy(database))
+        return Store(uri, database, MlflowClient(uri, registry_uri=uri))
     with _set_up_lock(database):
-        if database:
-            use_write_ahead_log(database)
-        client = MlflowClient(uri, registry_uri=uri)
-        if database:
-            follow_move(database)
-    return Store(uri, database, client)
+        set_up(database)
+        return Store(uri, database, MlflowClient(uri, registry_uri=uri))
+
+
+def _is_writable(database: Path) -> bool:
+    return os.access(database, os.W_OK) and os.access(database.parent, os.W_OK)
 
 
 def _set_up_lock(database: Path | None) -> AbstractContextManager[object]:

@@ -2,37 +2,44 @@
 
 import io
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from datetime import datetime
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
+from zipfile import ZipFile
 
 import msgspec
 import numpy as np
 from mlflow.entities import Run
 
+from gradlab.config.overrides import GROUPS
 from gradlab.config.schema import Config
+from gradlab.config.trial import Trial
 from gradlab.config.typed import flatten
+from gradlab.errors import UserError
+from gradlab.histories import npz
 from gradlab.provenance import package_versions
-from gradlab.record import Record
-from gradlab.stages.histories import npz
-from gradlab.stages.resampling import ErrorSums
+from gradlab.record import Evaluation, Record
+from gradlab.serving import MODEL_FILE
+from gradlab.tracking import tags
+from gradlab.tracking.packaging import model_files
 from gradlab.tracking.runs import ending, start_run, write_record
-from gradlab.tracking.store import Store
+from gradlab.tracking.store import Store, plain_errors
+from gradlab.verdict.candidates import TrialResult
+from gradlab.verdict.resampling import ErrorSums
 
 if TYPE_CHECKING:
     from gradlab.serving.model import Model
 
-PARENT = "mlflow.parentRunId"
+T = TypeVar("T")
 
 
+@plain_errors()
 def log_trial(
-    store: Store,
-    experiment_id: str,
-    name: str,
-    tags: dict[str, str],
-    config: Config,
-    record: Record,
-) -> str:
-    settings = config.to_plain()
+    store: Store, experiment_id: str, trial: Trial, evaluation: Evaluation, sweep: Run | None
+) -> "LoggedTrial":
+    settings, record = trial.config.to_plain(), evaluation.record
     losses = {key: np.array(curve) for key, curve in record.histories.items() if "_loss" in key}
     files = {
         "config.yaml": msgspec.yaml.encode(settings),
@@ -40,18 +47,39 @@ def log_trial(
         "notes.json": json.dumps(record.notes, ensure_ascii=False).encode(),
         "curves.npz": npz(losses),  # far quicker for a report to read than step metrics
     }
+    if evaluation.model:
+        files |= model_files(evaluation.model)
     # Settings that are off would only add empty columns to the UI; config.yaml has them all.
     params = {
         key: value
         for key, value in flatten(settings).items()
         if not key.startswith("dataset.") or value not in ("null", "[]")
     }
+    identity = {tags.ROLE: "trial", tags.KEY: trial.key, tags.SWEPT: json.dumps(trial.swept)}
+    if sweep:
+        identity |= {tags.PARENT: sweep.info.run_id, tags.member_of(sweep.info.run_id): ""}
+    facts = {
+        tags.OUTCOME: evaluation.outcome,
+        tags.MESSAGE: evaluation.message,
+        tags.SUBJECT: evaluation.subject,
+        tags.DATA: trial.source.version,
+        tags.GENERATED: str(trial.source.is_generated).lower(),
+        tags.CACHED: ", ".join(evaluation.cached) or "nothing",
+        tags.SHARED_BY: str(evaluation.shared_by),
+    }
     # The run is made only now, so that a trial which is killed at work leaves nothing behind.
     seconds = sum(value for key, value in record.metrics.items() if key.endswith("_seconds"))
-    run = start_run(store, experiment_id, name, {"gradlab.role": "trial"} | tags, seconds)
-    with ending(store, run, "FAILED" if record.tags["gradlab.outcome"] == "failed" else "FINISHED"):
-        write_record(store, run, record | Record(params=params, files=files))
-    return run.info.run_id
+    run = start_run(store, experiment_id, trial.name, identity, seconds)
+    with ending(store, run, "FAILED" if evaluation.outcome == "failed" else "FINISHED"):
+        known = {key: value for key, value in facts.items() if value}
+        write_record(store, run, record | Record(params=params, files=files), known)
+    return LoggedTrial(store, store.client.get_run(run.info.run_id))
+
+
+def mark_as_best(trial: "LoggedTrial") -> None:
+    """A lone trial is its own recommendation, if it has scores."""
+    if trial.is_scored:
+        write_record(trial.store, trial.run, Record(), {tags.RECOMMENDED: trial.id})
 
 
 @dataclass(frozen=True)
@@ -80,50 +108,119 @@ class LoggedTrial:
         return self.run.data.metrics
 
     @property
-    def is_whole(self) -> bool:
-        """False while it is being logged, and if that was cut short."""
-        return self.run.info.status == "FINISHED" or self.tags.get("gradlab.outcome") == "failed"
+    def key(self) -> str:
+        return self.tags[tags.KEY]
 
     @property
     def outcome(self) -> str:
-        return self.tags["gradlab.outcome"]
+        return self.tags[tags.OUTCOME]
 
     @property
     def message(self) -> str:
-        return self.tags.get("gradlab.message", "")
+        return self.tags.get(tags.MESSAGE, "")
+
+    @property
+    def subject(self) -> str:
+        return self.tags.get(tags.SUBJECT, "")
+
+    @property
+    def is_whole(self) -> bool:
+        """False while it is being logged, and if that was cut short."""
+        return self.run.info.status == "FINISHED" or self.tags.get(tags.OUTCOME) == "failed"
 
     @property
     def is_scored(self) -> bool:
         return self.outcome not in ("failed", "diverged")
 
+    @property
+    def has_model(self) -> bool:
+        return self.is_scored and not self.message
+
+    @property
+    def description(self) -> str:
+        date = datetime.fromtimestamp(self.run.info.end_time / 1000)
+        return f"{self.name} (run {self.id[:8]}), trained on {self.subject}, {date:%Y-%m-%d %H:%M}"
+
+    @cached_property
+    def result(self) -> TrialResult:
+        has_errors = self.is_scored and "val_rows" in self.metrics
+        curves = self._read("curves.npz", _arrays)
+        return TrialResult(
+            run_id=self.id,
+            name=self.name,
+            settings=self._settings_as_typed(),
+            model=self.params["model.name"],
+            outcome=self.outcome,
+            message=self.message,
+            metrics=self.metrics,
+            curves={key: (steps.astype(int), values) for key, (steps, values) in curves.items()},
+            errors=self._read("validation_errors.npz", _error_sums) if has_errors else None,
+            data=self.tags.get(tags.DATA, ""),
+        )
+
+    @cached_property
+    def notes(self) -> list[str]:
+        return self._read("notes.json", json.loads)
+
     def settings(self) -> dict[str, Any]:
-        return msgspec.yaml.decode(self.store.read_file(self.run, "config.yaml"))
-
-    def settings_as_typed(self) -> dict[str, str]:
-        return flatten(self.settings())
-
-    def model(self) -> "Model":
-        from gradlab.serving.archive import FILE_NAME, unpack  # comparing needs no scikit-learn
-
-        with self.store.fetched(self.run, f"model/{FILE_NAME}") as file:
-            return unpack(file)
+        return self._read("config.yaml", _whole_settings)
 
     def packages(self) -> dict[str, str]:
-        return json.loads(self.store.read_file(self.run, "packages.json"))
+        return self._read("packages.json", json.loads)
 
-    def notes(self) -> list[str]:
-        return json.loads(self.store.read_file(self.run, "notes.json"))
+    def model(self) -> "Model":
+        from gradlab.serving.archive import unpack  # comparing needs no scikit-learn
 
-    def curves(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:
-        if self.outcome == "failed":
-            return {}
-        curves = self._arrays("curves.npz")
-        return {key: (steps.astype(int), values) for key, (steps, values) in curves.items()}
+        if not self.has_model:
+            raise UserError(f"Run {self.id[:8]} has no model. {self.message}")
+        with self.store.fetched(self.run, f"model/{MODEL_FILE}") as file:
+            return unpack(file)
 
-    def errors(self) -> ErrorSums | None:
-        if not (self.is_scored and "val_rows" in self.metrics):
-            return None
-        return ErrorSums.from_arrays(self._arrays("validation_errors.npz"))
+    def is_reusable(self) -> bool:
+        """Whether it did not fail, and every file that gradlab reads from it is sound."""
+        try:
+            _ = self.result, self.notes, self.settings(), self.packages()
+            if self.has_model:
+                self._read(f"model/{MODEL_FILE}", _unzipped)
+        except UserError:
+            return False
+        return self.outcome != "failed"
 
-    def _arrays(self, name: str) -> dict[str, np.ndarray]:
-        return dict(np.load(io.BytesIO(self.store.read_file(self.run, name)), allow_pickle=False))
+    def _settings_as_typed(self) -> dict[str, str]:
+        """All of them, with the swept ones first and a group's choice under the group's name."""
+        swept = json.loads(self.tags.get(tags.SWEPT, "{}"))
+        params = {key: value for key, value in self.params.items() if not key.startswith("source.")}
+        for group in sorted(GROUPS - {"experiment"}):
+            name = params.pop(f"{group}.name")
+            params[group] = swept.get(group, name)
+        # A swept map stands in the params key by key.
+        single = {k: v for k, v in swept.items() if not any(p.startswith(f"{k}.") for p in params)}
+        return {key: "" for key in swept if key in params} | single | params
+
+    def _read(self, name: str, parse: Callable[[bytes], T]) -> T:
+        with self.store.fetched(self.run, name) as file:
+            try:
+                return parse(file.read_bytes())
+            except Exception as error:  # damage can surface as nearly anything
+                raise UserError(
+                    f"{name} of run {self.id[:8]} is missing or damaged ({file}). "
+                    "The command that made the run will train it again."
+                ) from error
+
+
+def _arrays(content: bytes) -> dict[str, np.ndarray]:
+    return dict(np.load(io.BytesIO(content), allow_pickle=False))
+
+
+def _error_sums(content: bytes) -> ErrorSums:
+    return ErrorSums.from_arrays(_arrays(content))
+
+
+def _whole_settings(content: bytes) -> dict[str, Any]:
+    settings = msgspec.yaml.decode(content)
+    return {key: settings[key] for key in Config.__struct_fields__}
+
+
+def _unzipped(content: bytes) -> list[bytes]:
+    with ZipFile(io.BytesIO(content)) as archive:  # reading checks each member's CRC
+        return [archive.read(name) for name in archive.namelist()]

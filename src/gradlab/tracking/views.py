@@ -9,8 +9,9 @@ from mlflow.entities import Run
 
 from gradlab.config.overrides import GROUPS
 from gradlab.reports.verdict import Verdict
+from gradlab.tracking import tags
+from gradlab.tracking.lookup import members_filter
 from gradlab.tracking.store import Store, plain_errors
-from gradlab.tracking.trials import PARENT
 
 DEFAULT_PORT = 5000
 
@@ -20,7 +21,7 @@ def links(store: Store, run: Run, port: int = DEFAULT_PORT) -> str:
     base = store.server or f"http://127.0.0.1:{port}"
     runs, run_id = f"{base}/#/experiments/{run.info.experiment_id}/runs", run.info.run_id
     mode = "workflowType=machine_learning"
-    if "gradlab.trials" not in run.data.tags:
+    if tags.N_TRIALS not in run.data.tags:
         return f"Runs:   {runs}?{mode}\nRun:    {runs}/{run_id}?{mode}"
     # The UI shows either columns or charts, with a button to switch; both links hold both.
     table = f"{runs}?{mode}&viewStateShareKey={run_id}"
@@ -33,18 +34,20 @@ def how_to_open(store: Store, run: Run) -> str:
 
 
 @plain_errors()
-def save_view(store: Store, sweep: Run, verdict: Verdict, log_scale: bool) -> None:
+def save_view(store: Store, sweep: Run, verdict: Verdict) -> None:
     """Store the sweep's view, in the UI's own format for shared views."""
     sweep_id, objective = sweep.info.run_id, verdict.objective
     params = [f"{key}.name" if key in GROUPS else key for key in verdict.varied]
     columns = [f"metrics.`{objective}`", *(f"params.`{key}`" for key in params)]
     charts = {"val_loss": "LINE", "train_loss": "LINE", objective: "BAR"}
+    # On a linear axis, one diverging curve would flatten all the others.
+    log_scale = any(entry.standing == "diverged" for entry in verdict.entries)
     view = {
-        "searchFilter": f"tags.`{PARENT}` = '{sweep_id}'",
+        "searchFilter": members_filter(sweep),
         "runsHiddenMode": "SHOW_ALL",
         "orderByKey": f"metrics.`{objective}`",
         "orderByAsc": not verdict.higher_is_better,
-        "selectedColumns": [*columns, "tags.`gradlab.outcome`"],
+        "selectedColumns": [*columns, f"tags.`{tags.OUTCOME}`"],
         "compareRunSections": [{"uuid": "sweep", "name": "Sweep", "display": True}],
         "compareRunCharts": [_chart(metric, kind, log_scale) for metric, kind in charts.items()],
         "isAccordionReordered": True,  # or the sections that the UI adds would come first

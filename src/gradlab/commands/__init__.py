@@ -1,0 +1,1 @@
+"""The command line: Hydra, signals, exit codes, and all printing."""

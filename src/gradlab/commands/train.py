@@ -1,0 +1,98 @@
+"""`gradlab train`. Hydra calls the task for a trial or a search's point, and for a whole grid."""
+
+import sys
+import uuid
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hydra.core.hydra_config import HydraConfig
+from hydra.plugins.launcher import Launcher
+from hydra.types import HydraContext, RunMode
+from omegaconf import DictConfig
+
+from gradlab.commands.entry import run_hydra
+from gradlab.commands.terminal import calm_exit, show
+from gradlab.config.hydra_errors import plain_hydra_errors
+from gradlab.errors import UserError
+from gradlab.paths import SCRATCH
+from gradlab.running.grid import grid_request, point_request
+
+if TYPE_CHECKING:
+    from gradlab.running.result import Result
+
+
+@dataclass(frozen=True)
+class Task:
+    """Launchers send this to their workers, so it carries all that those need of the command.
+
+    The runner is imported late, so that --help and a mistyped setting answer at once.
+    """
+
+    root: Path = field(default_factory=Path.cwd)
+    arguments: list[str] = field(default_factory=lambda: sys.argv[1:])
+    command_id: str = field(default_factory=lambda: uuid.uuid4().hex)
+
+    @property
+    def search_marker(self) -> Path:
+        """Exists once a search has a trial, whichever process ran it."""
+        return self.root / SCRATCH / f"search-{self.command_id}"
+
+    def __call__(self, config: DictConfig) -> float | None:
+        """Returns the objective, for Hydra's search sweepers."""
+        if "job" in config:  # a share of a grid, which a launcher has brought here
+            from gradlab.commands.launching import run_launched_job
+
+            run_launched_job(Path(config.job))
+            return None
+        hydra = HydraConfig.get()
+        with calm_exit(), plain_hydra_errors():
+            searched = list(hydra.overrides.task) if hydra.mode == RunMode.MULTIRUN else None
+            request = point_request(config, self.root, searched, self.arguments)
+            from gradlab.running.runner import run, run_search_point
+
+            if searched is None:
+                _announce(run(request))
+                return None
+            self.search_marker.parent.mkdir(exist_ok=True)
+            self.search_marker.write_text(str(request.options.margin))
+            return run_search_point(request, self.command_id)
+
+    def run_grid(
+        self, context: HydraContext, config: DictConfig, launcher: Launcher | None
+    ) -> None:
+        """Without a launcher of Hydra's, the jobs run on this machine's cores."""
+        request = grid_request(context.config_loader, config, self.root)
+        from gradlab.commands.launching import through
+        from gradlab.running.runner import run
+
+        _announce(run(request, through(launcher) if launcher else None))
+
+
+def main() -> None:
+    task, completed = Task(), False
+    try:
+        run_hydra("train", "config", task)
+        completed = True
+    finally:
+        if task.search_marker.exists():
+            from gradlab.running.runner import end_search
+
+            margin = float(task.search_marker.read_text())
+            task.search_marker.unlink()
+            if result := end_search(task.root, task.command_id, margin, completed):
+                _announce(result)
+
+
+def _announce(result: "Result") -> None:
+    """The last thing that the command does, so that a closed pipe cannot harm a run."""
+    trial, n_trials = result.trials[0], len(result.trials)
+    if not result.sweep and not trial.is_scored:
+        raise UserError(f"{trial.message} (Run {trial.id[:8]} is tagged {trial.outcome}.)")
+    if result.n_reused:
+        show(
+            f"Kept {result.n_reused} of {n_trials} trials from earlier runs (force=true does not)."
+        )
+    show(str(result), result.where_to_look())
+    if result.failures:
+        raise UserError(f"{len(result.failures)} of {n_trials} trials failed.")

@@ -1,0 +1,91 @@
+"""The life of a worker process: it answers calls, and knows nothing of MLflow."""
+
+import gc
+import os
+import signal
+import socket
+import sys
+import threading
+import traceback
+from contextlib import suppress
+from importlib import import_module
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+import psutil
+
+from gradlab.errors import UserError
+
+_PRELOADED = ("pipeline", "running.jobs", "models.linear", "models.trees")
+
+
+def serve(descriptor: int) -> None:
+    """Fork a worker for each line that the caller sends."""
+    for module in _PRELOADED:
+        import_module(f"gradlab.{module}")
+    gc.freeze()  # a collection in a worker would copy every page that it looks at
+    gc.set_threshold(500_000)
+    gc.enable()
+    sys.dont_write_bytecode = True  # it can hide an edit made to a user's module within a second
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # so that ended workers need no reaping
+    caller = socket.socket(fileno=descriptor)
+    while lines := socket.recv_fds(caller, 1, 1)[1]:
+        if os.fork() == 0:
+            try:
+                caller.close()
+                signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+                _work(Connection(lines[0]))
+            finally:
+                os._exit(0)
+        os.close(lines[0])
+    end_children(psutil.Process())  # the caller was killed
+    os._exit(0)
+
+
+def end_children(parent: psutil.Process) -> None:
+    with suppress(psutil.NoSuchProcess):
+        for child in parent.children(recursive=True):
+            with suppress(psutil.NoSuchProcess):
+                child.kill()
+
+
+def enter(root: Path) -> None:
+    """Relative paths, and the modules of a user's own estimators, are found from the root."""
+    os.chdir(root)
+    sys.path.append(str(root))
+
+
+def _work(line: Connection) -> None:
+    import numba
+    from numba.core import event
+    from threadpoolctl import ThreadpoolController
+
+    def tell(kind: str, value: object) -> None:
+        with sending:
+            line.send((kind, value))
+
+    class Compiling(event.Listener):
+        def on_start(self, _: event.Event) -> None:
+            tell("notice", "Compiling the models' kernels, which happens once per installation.")
+
+        def on_end(self, _: event.Event) -> None:
+            pass
+
+    most_threads = numba.get_num_threads()
+    sending, pools = threading.Lock(), ThreadpoolController()
+    event.register("numba:compile", Compiling())
+    line.send(os.getpid())
+    root, sys.path[:], environment = line.recv()
+    os.environ.update(environment)
+    enter(root)
+    while True:
+        function, argument, n_threads = line.recv()
+        os.environ["OMP_NUM_THREADS"] = str(n_threads)  # for libraries that are yet to load
+        numba.set_num_threads(min(n_threads, most_threads))
+        pools.limit(limits=n_threads)
+        try:
+            tell("result", function(argument, lambda text: tell("progress", text)))
+        except Exception as error:
+            if not isinstance(error, UserError):
+                error.add_note(f"In a worker:\n{traceback.format_exc()}")
+            tell("error", error)

@@ -1,0 +1,36 @@
+"""The names of the tags on gradlab's runs. Stored runs have them, so none may change."""
+
+ROLE = "gradlab.role"  # trial, sweep or study
+FORMAT = "gradlab.format"
+CODE = "gradlab.code"
+PROCESS = "gradlab.process"  # pid@host of the command that logs it
+KEY = "gradlab.key"  # equal for the same settings, data and code
+RECOMMENDED = "gradlab.recommended"  # on the run that ends a `train`: a trial's id, or nothing
+
+# Of a trial
+OUTCOME = "gradlab.outcome"
+MESSAGE = "gradlab.message"  # why it has no model
+SUBJECT = "gradlab.subject"
+DATA = "gradlab.data"
+GENERATED = "gradlab.generated"
+SWEPT = "gradlab.swept"
+CACHED = "gradlab.cached"
+SHARED_BY = "gradlab.shared_by"
+
+# Of a sweep
+OPENED = "gradlab.opened"
+FOLDER = "gradlab.folder"
+N_TRIALS = "gradlab.trials"  # set once it has its verdict
+MARGIN = "gradlab.margin"
+
+# MLflow's own
+PARENT = "mlflow.parentRunId"
+USER = "mlflow.user"
+SOURCE = "mlflow.source.name"
+COMMIT = "mlflow.source.git.commit"
+DESCRIPTION = "mlflow.note.content"
+
+
+def member_of(sweep_id: str) -> str:
+    """A trial has one parent, but belongs also to each later sweep that reuses it."""
+    return f"gradlab.sweep.{sweep_id}"

@@ -1,0 +1,1 @@
+"""Which setting is really better: ranking trials with uncertainty, from plain values."""

@@ -1,0 +1,115 @@
+"""Ranking the candidates that share their validation rows, and choosing one of them."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gradlab.config.objective import Objective
+from gradlab.reports.verdict import Gap
+from gradlab.verdict.bootstrap import Bootstrap, standard_errors
+from gradlab.verdict.candidates import Candidate
+
+MARGIN = 0.01
+
+
+@dataclass
+class Ranking:
+    objective: Objective
+    candidates: list[Candidate]  # best first
+    gaps: dict[Candidate, Gap]  # of all but the leader
+
+    @property
+    def leader(self) -> Candidate:
+        return self.candidates[0]
+
+    @property
+    def tied(self) -> list[Candidate]:
+        """Those that cannot be told from the leader."""
+        return [other for other, gap in self.gaps.items() if gap.low is not None and gap.low <= 0]
+
+    @property
+    def has_intervals(self) -> bool:
+        return any(gap.low is not None for gap in self.gaps.values())
+
+    def lead_over_baseline(self, candidate: Candidate) -> float:
+        """Positive if it beats the baseline, 0 if they are equal, and NaN if unknown."""
+        baseline = candidate.mean(f"baseline_{self.objective.name}")
+        lead = self.objective.badness(baseline - candidate.mean(self.objective.name))
+        return 0.0 if abs(lead) <= self.objective.resolution(baseline) else lead
+
+    def recommend(self, margin: float) -> Candidate:
+        """The leader, unless a cheaper tie is shown to be within `margin` of its score.
+
+        Being a tie is not enough: an erratic model has so wide an interval that it ties with
+        anything. Nor is any taken that fails to beat the baseline.
+        """
+        allowed = margin * abs(self.leader.mean(self.objective.name))
+        close = [
+            other
+            for other in self.tied
+            if (self.gaps[other].high or 0) <= allowed
+            and other.mean("cost") < self.leader.mean("cost")  # false where either is unknown
+            and not self.lead_over_baseline(other) <= 0
+        ]
+        return min(close, key=lambda candidate: candidate.mean("cost"), default=self.leader)
+
+
+def rank(candidates: Sequence[Candidate], objective: Objective, level: float) -> list[Ranking]:
+    """A ranking for each set of validation rows. The first is the largest, or else the best."""
+
+    def merit(candidate: Candidate) -> tuple[float, float]:
+        return objective.badness(candidate.mean(objective.name)), candidate.mean("cost", math.inf)
+
+    by_rows = defaultdict(list)
+    for candidate in sorted((c for c in candidates if c.score(objective.name)), key=merit):
+        rows = frozenset(errors.fingerprint for errors in candidate.errors)
+        by_rows[rows if len(candidate.errors) == len(candidate.trials) else candidate].append(
+            candidate
+        )
+    contests = sorted(by_rows.values(), key=len, reverse=True)
+    # The chance of a false difference is shared out among the sets of rows.
+    level = 1 - (1 - level) / max(1, sum(len(contest) > 1 for contest in contests))
+    return [Ranking(objective, contest, _gaps(contest, objective, level)) for contest in contests]
+
+
+def _gaps(contest: list[Candidate], objective: Objective, level: float) -> dict[Candidate, Gap]:
+    leader, *others = contest
+    if not others:
+        return {}
+    best = leader.mean(objective.name)
+    sizes = {other: abs(other.mean(objective.name) - best) for other in others}
+    bootstrap = Bootstrap(leader.errors)
+    if not bootstrap.has_enough_units:
+        return {other: Gap(size) for other, size in sizes.items()}
+
+    with np.errstate(over="ignore", invalid="ignore"):  # a model may be all but diverged
+        deviations = bootstrap.deviations([each.errors for each in contest], objective.name)
+        critical = bootstrap.critical_value(deviations, level)
+        errors_from_rows = standard_errors(deviations[1:] - deviations[0])
+    gaps = {}
+    for (other, size), from_rows in zip(sizes.items(), errors_from_rows.tolist(), strict=True):
+        error = max(from_rows, _error_from_replicates(other, leader, objective.name))
+        margin = critical * error + objective.resolution(best)
+        if size <= objective.resolution(best) and error <= objective.resolution(best):
+            gaps[other] = Gap(0.0, 0.0, 0.0)
+        else:
+            gaps[other] = (
+                Gap(size, size - margin, size + margin) if margin < math.inf else Gap(size)
+            )
+    return gaps
+
+
+def _error_from_replicates(one: Candidate, other: Candidate, metric: str) -> float:
+    """The standard error of their gap over seeds and folds, which sees the luck of training too."""
+    scores = {trial.replicate: trial.metrics[metric] for trial in one.trials}
+    gaps = {
+        trial.replicate: trial.metrics[metric] - scores[trial.replicate]
+        for trial in other.trials
+        if trial.replicate in scores
+    }
+    if len(gaps) < 2:
+        return 0.0
+    return float(np.std(list(gaps.values()), ddof=1)) / math.sqrt(len(gaps))

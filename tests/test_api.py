@@ -1,0 +1,115 @@
+"""gradlab from Python."""
+
+import shutil
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from jupyter_client.manager import start_new_kernel
+
+import gradlab
+from gradlab.errors import UserError
+from tests.project import HOUSES, artifact, houses, scores
+
+DEPTHS = {"model.max_depth": [1, 2]}
+FEW_TREES = {"model.n_trees": 20}
+
+SCRIPT = """
+import gc, multiprocessing, os, signal, sys, time
+import pandas as pd
+import gradlab
+
+def state():
+    handlers = signal.getsignal(signal.SIGINT), signal.getsignal(signal.SIGTERM)
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [])
+    return os.getcwd(), [*sys.argv], handlers, mask, gc.get_threshold(), gc.get_freeze_count()
+
+print("start", flush=True)
+child = multiprocessing.get_context("fork").Process(target=time.sleep, args=[600], daemon=True)
+child.start()
+before = state()
+result = gradlab.train(
+    pd.read_csv("houses.csv"), "price", grid={"model": ["mean", "normal_equation"]}, root="there"
+)
+print(result.recommendation.label, state() == before, child.is_alive())
+"""
+
+
+def test_it_logs_the_runs_that_the_command_logs(project, new_project):
+    settings = FEW_TREES | {"dataset": {"drop": ["estate"]}}
+    result = gradlab.train(
+        project.folder / "houses.csv", "price", settings=settings, grid=DEPTHS, root=project.folder
+    )
+    other = new_project()
+    other.run(
+        "train", "-m", *HOUSES, "model.n_trees=20", "dataset.drop=estate", "model.max_depth=1,2"
+    )
+
+    ours, theirs = (
+        {run.info.run_name: (run.data.params, scores(run)) for run in each.trials()}
+        for each in (project, other)
+    )
+    assert ours == theirs
+    stored = pd.read_csv(artifact(project.runs("sweep")[0], "leaderboard.csv"))
+    pd.testing.assert_frame_equal(result.leaderboard, stored)
+    pd.testing.assert_frame_equal(gradlab.compare(root=project.folder).leaderboard, stored)
+    best = gradlab.load_model(root=project.folder)
+    np.testing.assert_array_equal(result.model.predict(houses()), best.predict(houses()))
+
+
+def test_a_frame_scores_as_its_file_and_its_model_needs_no_store(project, tmp_path):
+    result = gradlab.train(houses(), "price", settings=FEW_TREES, root=project.folder)
+    (run,) = project.trials()
+    assert scores(project.train(*HOUSES, "model.n_trees=20")) == scores(run)
+
+    folder = shutil.copytree(artifact(run, "model"), tmp_path / "sent")
+    for path in folder, folder / "model.gradlab":
+        assert gradlab.load_model(path).predict(houses()).shape == (400,)
+    assert result.model.predict(houses()).shape == (400,)
+    colleague = type(project)(tmp_path)
+    assert (
+        "400 rows" in colleague.run("predict", "run=sent", "input=houses.csv", "output=o.csv").out
+    )
+    assert not (tmp_path / "mlruns").exists()
+
+
+def test_a_failed_trial_is_in_the_result_but_a_mistake_raises(project):
+    project.own_model("bad", "bad.Bad", "from sklearn.svm import SVR\nclass Bad(SVR): fit = None")
+    result = gradlab.train(houses(), "price", grid={"model": ["bad", "mean"]}, root=project.folder)
+    assert result.leaderboard.standing.tolist() == ["leader", "failed", "baseline"]
+
+    lone = gradlab.train(houses(), "price", settings={"model": "bad"}, root=project.folder)
+    assert (len(lone.failures), lone.recommendation) == (1, None)
+    for settings in {"model.max_dept": 2}, {"model": "boostin"}:
+        with pytest.raises(UserError, match="Did you mean"):
+            gradlab.train(houses(), "price", settings=settings, root=project.folder)
+
+
+def test_a_store_that_was_deleted_between_calls_is_made_again(project):
+    for _ in range(2):
+        gradlab.train(houses(), "price", settings={"model": "mean"}, root=project.folder)
+        assert len(project.trials()) == 1
+        shutil.rmtree(project.folder / "mlruns")
+
+
+def test_a_script_with_no_main_guard_is_left_alone(project):
+    (project.folder / "script.py").write_text(SCRIPT)
+    shutil.copytree(project.folder / "mlruns", project.folder / "there/mlruns")
+    outcome = project.command("script.py", program=sys.executable)
+    assert (outcome.out, outcome.err) == ("start\nnormal_equation True True\n", "")
+
+
+def test_a_notebook_shows_the_report(project):
+    cell = "import gradlab; gradlab.train('houses.csv', 'price', settings={'experiment': 'l2'})"
+    manager, client = start_new_kernel(cwd=project.folder, startup_timeout=200)
+    messages = []
+    try:
+        client.execute_interactive(cell, output_hook=messages.append, timeout=600)
+    finally:
+        client.stop_channels()
+        manager.shutdown_kernel(now=True)
+    shown = [message["content"] for message in messages if "data" in message["content"]]
+    assert shown, messages
+    assert "Recommended" in shown[0]["data"]["text/html"]
+    assert all(message["content"].get("name") != "stdout" for message in messages)

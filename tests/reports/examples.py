@@ -5,8 +5,8 @@ from itertools import product
 import numpy as np
 
 from gradlab.reports.drivers import Drivers, Effect
-from gradlab.sweeps.verdict import judge
-from tests.sweeps.verdict.made_up import diverged, failed, trial
+from gradlab.verdict.judging import judge
+from tests.verdict.made_up import diverged, failed, trial
 
 AWKWARD = r'"><img src=x></title></svg> größe & {{ 1 }} $x_1^2$ 5% #~ a|b `c` *d* _e_ [f](g) --\par'
 DRIVERS = Drivers(

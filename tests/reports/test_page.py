@@ -6,9 +6,9 @@ import pytest
 
 from gradlab.reports.page import notebook_html, verdict_html
 from gradlab.reports.style import RED
-from gradlab.sweeps.verdict import judge
+from gradlab.verdict.judging import judge
 from tests.reports.examples import AWKWARD, awkward, blended_backtest, search, wide_grid
-from tests.sweeps.verdict.made_up import grid_sweep, rate_sweep
+from tests.verdict.made_up import grid_sweep, rate_sweep
 
 # Whatever is cut off, too small to read, or written over other text.
 FLAWS = """() => {

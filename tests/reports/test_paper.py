@@ -7,9 +7,9 @@ from PIL import Image
 
 from gradlab.reports.page import verdict_html
 from gradlab.reports.paper import paper_files
-from gradlab.sweeps.verdict import judge
+from gradlab.verdict.judging import judge
 from tests.reports.examples import awkward
-from tests.sweeps.verdict.made_up import rate_sweep, trial
+from tests.verdict.made_up import rate_sweep, trial
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -56,8 +56,6 @@ def _table(plan: Plan, keep: tuple[str, ...]) -> Table:
         metrics={"ingest/rows": len(index), "ingest/features": len(features)}, notes=notes
     )
 
-    record.tags["gradlab.subject"] = f"{plan.target.name} in {main.table.source}"
-
     frame = {feature.name: values for feature, values in features.items()}
     frame |= {field.name: np.asarray(field.of(columns), float) for field in plan.roles}
     lasting = {*frame, *keep, *spec.outliers.columns}

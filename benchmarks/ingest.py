@@ -5,14 +5,20 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from benchmarks.harness import Result, speed_up
 
 FULL_ROWS = 13_305_915
 ROOT = Path(__file__).parents[1]
+DERIVED = {
+    "ratio": "total_debt / yearly_income",
+    "online_limit": "if(use_chip = 'Online Transaction', ln(credit_limit), 0)",
+    "card_days": "date - acct_open_date",
+}
 
 
 @dataclass(frozen=True)
@@ -40,6 +46,13 @@ def compare(tenth: Path, full: Path | None) -> Iterator[Result]:
     yield speed_up(work, {"gradlab": ours.seconds, "pandas": peer.seconds}, 6 if full else 2)
     detail = f"pandas {peer.gigabytes:.2f} GB"
     yield Result("  its peak memory", ours.gigabytes, 2, " GB", at_most=True, detail=detail)
+    rich, derived = (best_run(name, full or tenth) for name in ("rich", "derived"))
+    yield Result("  the same with the rich features", rich.gigabytes, 2, " GB", at_most=True)
+    yield speed_up(
+        "  with a ratio, a conditional and a difference of dates derived",
+        {"gradlab": derived.seconds, "pandas, which derives nothing": peer.seconds},
+        5 if full else 2,
+    )
     if full:
         small = best_run("gradlab", tenth)
         for name, growth in {
@@ -59,7 +72,7 @@ def best_run(contender: str, folder: Path, repeats: int = 2) -> Run:
     return min(runs, key=lambda run: run.seconds)
 
 
-def with_gradlab(folder: Path) -> int:
+def with_gradlab(*datasets: str, folder: Path, derive: bool = False) -> int:
     import msgspec
     import yaml
 
@@ -67,7 +80,9 @@ def with_gradlab(folder: Path) -> int:
     from gradlab.stages.clean import clean
     from gradlab.stages.ingest import ingest
 
-    declared = yaml.safe_load((ROOT / "conf/dataset/transactions.yaml").read_text())
+    declared = {"derive": DERIVED} if derive else {}
+    for name in datasets:
+        declared |= yaml.safe_load((ROOT / f"conf/dataset/{name}.yaml").read_text())
     del declared["defaults"]
     spec = msgspec.convert(declared | {"path": str(folder)}, DatasetSpec)
     return len(clean(ingest(spec), spec).frame)
@@ -105,5 +120,11 @@ def peak_gigabytes() -> float:
 
 
 if __name__ == "__main__":
-    kept = {"gradlab": with_gradlab, "pandas": with_pandas}[sys.argv[1]](Path(sys.argv[2]))
+    contenders: dict[str, Callable[..., int]] = {
+        "gradlab": partial(with_gradlab, "transactions"),
+        "rich": partial(with_gradlab, "transactions", "transactions_rich"),
+        "derived": partial(with_gradlab, "transactions", derive=True),
+        "pandas": with_pandas,
+    }
+    kept = contenders[sys.argv[1]](folder=Path(sys.argv[2]))
     print(json.dumps([peak_gigabytes(), kept]))

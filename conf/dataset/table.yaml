@@ -19,6 +19,7 @@ weight: null          # a column that says how much each row counts, in training
 exposure: null        # a column that the target is proportional to, such as years insured
 features: null        # the columns to learn from (null: all but row ids, free text and secrets)
 drop: []              # columns to leave out
+derive: {}            # further features by name, such as ratio: debt / income
 categories: []        # columns of codes that only look like numbers
 blanks: []            # further words or numbers that stand for no value, such as TBD or -999
 suffixes: []          # units or flags to pass over after a number, such as kmpl and km/kg

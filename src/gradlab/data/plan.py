@@ -5,10 +5,10 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from gradlab.data.feature import Feature, read_for
 from gradlab.data.formats.files import open_table
 from gradlab.data.formats.raw import RawTable
 from gradlab.data.names import find
-from gradlab.data.recipe import Feature
 from gradlab.data.selection import is_secret
 from gradlab.data.sources import lookup_files, main_files
 from gradlab.data.spec import DatasetSpec, FileOptions, Join
@@ -34,8 +34,8 @@ class Plan:
                 self._add_lookup(name, join, lookup_paths[name])
 
         self.features_are_named = spec.features is not None
-        self.categories: set[str] = set()  # the next line makes calendar features, which ask
-        self.categories = {field.name for field in self._all(spec.categories, "dataset.categories")}
+        self.categories = self._category_names(spec)
+        self.derived = [self._derive(name, text) for name, text in spec.derive.items() if text]
         self.target = self._target(spec.target)
         self.weight = self._role(spec.weight, "dataset.weight")
         self.exposure = self._role(spec.exposure, "dataset.exposure")
@@ -50,10 +50,11 @@ class Plan:
         # Further columns of the table, under the names that later stages will use.
         self.extras = {name: self._field(name, "the split") for name in keep}
         self.extras |= {n: self._field(n, "dataset.outliers") for n in spec.outliers.columns}
-        used = [*self.roles, *self.features, *self.extras.values()]
+        used = read_for([*self.roles, *self.features, *self.extras.values()])
         self.kinds: dict[tuple[str | None, str], Kind | None] = {f.origin: None for f in used}
         self._add_rules(spec)
         self._declare_kinds(spec)
+        self._refuse_leaks()
 
     def calendar(self, date: Feature, part: str) -> Feature:
         name = f"{date.name}.{part}"
@@ -70,12 +71,39 @@ class Plan:
                 unique = f"{name}.{column}" if column in self.fields else column
                 self.fields[unique] = Feature(unique, column, name)
 
+    def _category_names(self, spec: DatasetSpec) -> set[str]:
+        self.categories = set()  # calendar() asks
+        derived = {name: find(name, list(spec.derive)) for name in spec.categories}
+        return {
+            own or self._field(name, "dataset.categories").name for name, own in derived.items()
+        }
+
+    def _derive(self, name: str, text: str) -> Feature:
+        from gradlab.data.expressions import Expression  # it imports polars
+
+        setting = f"dataset.derive.{name}"
+        stem, _, part = name.rpartition(".")
+        if name in self.fields or (part in CALENDAR and stem in self.fields):
+            raise UserError(f"{setting}: there is a column '{name}' already. Choose another name.")
+        inputs = tuple(self._field(each, setting) for each in Expression(name, text).names)
+        is_category = name in self.categories
+        self.fields[name] = Feature(name, name, None, None, is_category, text, inputs)
+        return self.fields[name]
+
+    def _refuse_leaks(self) -> None:
+        for field in [*self.features, *filter(None, [self.exposure])]:
+            if field.expression and self.target in read_for([field]):
+                raise UserError(
+                    f"dataset.derive.{field.name} uses the target, which new rows do not have. If "
+                    "it is only for a cleaning rule, list it in dataset.drop."
+                )
+
     def _field(self, name: str, setting: str) -> Feature:
         names = list(self.fields)
         if found := find(name, names):
             return self.fields[found]
         stem, _, part = name.rpartition(".")
-        if part in CALENDAR and (found := find(stem, names)):
+        if part in CALENDAR and (found := find(stem, names)) and not self.fields[found].expression:
             return self.calendar(self.fields[found], part)
         raise self.main.unknown(name, setting, names)
 
@@ -87,7 +115,12 @@ class Plan:
         if target is None:
             raise UserError(f"Set dataset.target to the column to predict. {suggestion('', names)}")
         if find(str(target), names) or not re.fullmatch(r"-?[0-9]+", str(target).strip()):
-            return self._field(str(target), "dataset.target")
+            if (field := self._field(str(target), "dataset.target")).expression:
+                raise UserError(
+                    f"dataset.target must be a column of a file, but '{field.name}' is derived. "
+                    "For a logarithm set dataset.log_target, and for a rate dataset.exposure."
+                )
+            return field
         if not -len(names) <= int(target) < len(names):
             raise UserError(
                 f"dataset.target: {source} has no column named {target}, and its positions run "
@@ -108,6 +141,7 @@ class Plan:
             named = self._all(spec.features, "dataset.features")
             if self.target in named:
                 raise UserError(f"dataset.features: '{self.target.name}' is the target.")
+            named += [field for field in self.derived if field not in (*named, *self.roles)]
             return [field for field in named if field not in self.dropped], []
         joined_on = {join.column for join in self.joins.values()}
         rest = [
@@ -117,7 +151,7 @@ class Plan:
             and field.origin != (None, self.id)
             and not (field.join and field.column in joined_on)
         ]
-        secrets = [field for field in rest if is_secret(field.column)]
+        secrets = [field for field in rest if is_secret(field.column) and not field.expression]
         return [field for field in rest if field not in secrets], secrets
 
     def _add_rules(self, spec: DatasetSpec) -> None:
@@ -125,12 +159,15 @@ class Plan:
             if rule is not None:
                 field = self._field(rule.column, f"dataset.cleaning.{name}")
                 self.extras[rule.column] = field
-                if rule.drop_if in ("below", "above"):
+                if field.expression:
+                    self.kinds |= {each.origin: None for each in read_for([field])}
+                elif rule.drop_if in ("below", "above"):
                     self.kinds[field.origin] = "number"
-                self.kinds.setdefault(field.origin, "category")
+                else:
+                    self.kinds.setdefault(field.origin, "category")
 
     def _declare_kinds(self, spec: DatasetSpec) -> None:
-        used = [*self.features, *self.extras.values()]
+        used = read_for([*self.roles, *self.features, *self.extras.values()])
         declared: list[tuple[Kind, list[Feature]]] = [
             ("number", self._all(spec.money, "dataset.money")),
             (

@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 from msgspec import Struct
 
+from gradlab.data.feature import Feature
 from gradlab.data.formats.frames import cells_of, with_index_columns
 from gradlab.data.formats.header import Familiar
 from gradlab.data.formats.raw import Batch
@@ -16,33 +17,10 @@ from gradlab.data.joins import Lookup
 from gradlab.data.names import find, numbered, tidy_names
 from gradlab.data.rows import Rows, check_range
 from gradlab.data.spec import FileOptions
-from gradlab.data.values.categories import encoded, parse_categories
 from gradlab.data.values.columns import Column
-from gradlab.data.values.dates import calendar_feature
 from gradlab.data.values.reading import ColumnReader, Columns, Mode, TableReader, Values
 from gradlab.errors import UserError, suggestion
 from gradlab.models.levels import as_pandas
-
-
-class Feature(Struct, frozen=True, omit_defaults=True):
-    """A column of the joined table, or one calendar feature of it."""
-
-    name: str
-    column: str
-    join: str | None = None  # the lookup that has the column, unless the main table does
-    part: str | None = None  # of a date, such as "hour"
-    categorical: bool = False
-
-    @property
-    def origin(self) -> tuple[str | None, str]:
-        return self.join, self.column
-
-    def of(self, columns: Columns) -> Values:
-        values = columns[self.origin]
-        if self.part is None:
-            return values
-        part = calendar_feature(np.asarray(values), self.part)
-        return parse_categories([encoded(pa.array(part))], "point") if self.categorical else part
 
 
 class Steps(Struct, frozen=True, kw_only=True):
@@ -84,6 +62,10 @@ class Recipe:
         return {
             f.name: f.name.rpartition(".")[0] if f.part else f.name for f in self.steps.features
         }
+
+    @property
+    def needs_polars(self) -> bool:
+        return any(f.expression for f in [*self.steps.features, self.steps.exposure] if f)
 
     @property
     def familiar(self) -> Familiar:

@@ -76,6 +76,7 @@ class DatasetSpec(FileOptions, frozen=True, kw_only=True, forbid_unknown_fields=
     features: list[str] | None = None
     drop: list[str] = field(default_factory=list)
     categories: list[str] = field(default_factory=list)
+    derive: dict[str, str | None] = field(default_factory=dict)
     money: list[str] = field(default_factory=list)
 
     cleaning: dict[str, Rule | None] = field(default_factory=dict)

@@ -10,11 +10,12 @@ import pyarrow as pa
 
 from gradlab.data.checks import doubts
 from gradlab.data.checks.duplicates import count_copies, find_duplicates
-from gradlab.data.features import make_features
+from gradlab.data.choosing import make_features
+from gradlab.data.feature import Feature, read_for
 from gradlab.data.loading import Loaded, load_lookup, load_main
 from gradlab.data.names import counted, metric_key
 from gradlab.data.plan import Plan
-from gradlab.data.recipe import Feature, Recipe, Steps
+from gradlab.data.recipe import Recipe, Steps
 from gradlab.data.sources import content_hash, source_files
 from gradlab.data.spec import DatasetSpec, FileOptions
 from gradlab.data.table import Table
@@ -57,7 +58,10 @@ def _table(plan: Plan, keep: tuple[str, ...]) -> Table:
     )
 
     frame = {feature.name: values for feature, values in features.items()}
-    frame |= {field.name: np.asarray(field.of(columns), float) for field in plan.roles}
+    for field in plan.roles:
+        if isinstance(values := field.of(columns), pd.Categorical):
+            raise UserError(f"dataset.derive.{field.name} makes text, where numbers are needed.")
+        frame[field.name] = np.asarray(values, float)
     lasting = {*frame, *keep, *spec.outliers.columns}
     for name, field in plan.extras.items():
         frame.setdefault(name, field.of(columns))
@@ -84,7 +88,7 @@ def _doubts(
     main: Loaded,
     sides: dict[str, Loaded],
 ) -> list[str]:
-    origins = {field.origin for field in [*features, *plan.roles, *free_text]}
+    origins = {field.origin for field in read_for([*features, *plan.roles, *free_text])}
     read, notes = {}, []
     for name, field in plan.fields.items():
         if field.origin in origins:
@@ -95,6 +99,11 @@ def _doubts(
                 notes += doubts.numbers_as_categories(name, values, odd_word)
     for feature, values in features.items():
         notes += doubts.lookalike_levels(feature.name, values)
+        if feature.expression and (blanks := int(pd.isna(values).sum())):
+            notes.append(
+                f"'{feature.name}' is blank in {counted(blanks, 'row')}, where an input is blank "
+                "or the result is no finite number."
+            )
     notes += doubts.stand_ins({name: values for name, (_, values) in read.items()})
     notes += doubts.codes_among({feature.name: values for feature, values in features.items()})
     return doubts.spellings(read) + notes
@@ -169,7 +178,7 @@ def _join(plan: Plan, main: Loaded, name: str, side: Loaded) -> tuple[Columns, R
 def _recipe(features: list[Feature], plan: Plan, main: Loaded, sides: dict[str, Loaded]) -> Recipe:
     """Only what the features need, since it is stored with every model."""
     used: dict[str | None, dict[str, None]] = defaultdict(dict)
-    for feature in [*features, *filter(None, [plan.exposure])]:
+    for feature in read_for([*features, *filter(None, [plan.exposure])]):
         used[feature.join][feature.column] = None
     keys = {
         name: main.key_columns[join.column] for name, join in plan.joins.items() if name in used
@@ -196,7 +205,7 @@ def _recipe(features: list[Feature], plan: Plan, main: Loaded, sides: dict[str, 
 
 
 def _own_column(field: Feature | None, main: Loaded) -> Column | None:
-    return main.columns[field.column] if field and not field.join else None
+    return main.columns[field.column] if field and not (field.join or field.expression) else None
 
 
 def _example(values: pa.Array) -> list[str | float | None]:

@@ -1,12 +1,12 @@
-"""From the joined columns to the features that a model sees."""
+"""Which of the joined columns, and which parts of their dates, a model sees."""
 
 from collections import defaultdict
 
 import pandas as pd
 
+from gradlab.data.feature import Feature
 from gradlab.data.names import listed
 from gradlab.data.plan import Plan
-from gradlab.data.recipe import Feature
 from gradlab.data.selection import reason_to_leave_out
 from gradlab.data.values.dates import CALENDAR
 from gradlab.data.values.reading import Columns, Values
@@ -43,7 +43,7 @@ def make_features(
 
 def _unsound(columns: Columns, own_rows: int, plan: Plan) -> dict[Feature, str]:
     reasons = {}
-    for field in plan.features:
+    for field in (field for field in plan.features if not field.expression):
         reason = reason_to_leave_out(field.column, columns[field.origin][:own_rows])
         # A declared category is meant, and so is 1, 2, 3 ... if it is all there is.
         meant = field.name in plan.categories or (reason == "row id" and len(plan.features) == 1)
@@ -54,7 +54,7 @@ def _unsound(columns: Columns, own_rows: int, plan: Plan) -> dict[Feature, str]:
 
 def _expanded(field: Feature, columns: Columns, plan: Plan) -> dict[Feature, Values]:
     """One feature; or for a whole date, those of its calendar features that vary."""
-    if field.part or columns[field.origin].dtype.kind != "M":
+    if field.part or field.expression or columns[field.origin].dtype.kind != "M":
         return {field: field.of(columns)}
     taken = {other.name for other in (plan.target, *plan.features, *plan.dropped)}
     parts = (plan.calendar(field, part) for part in CALENDAR)

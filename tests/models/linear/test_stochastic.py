@@ -41,6 +41,24 @@ def test_equals_the_naive_loop(n_rows, width, batch_size, schedule, is_sparse):
     np.testing.assert_allclose(traces["update_loss"], losses[traces["update_steps"]], atol=1e-10)
 
 
+@pytest.mark.parametrize("n_numbers", [0, 3, 12, 40])
+@pytest.mark.parametrize("l2_penalty", [0.1, 300])
+def test_numbers_before_sparse_columns_equal_the_naive_loop(n_numbers, l2_penalty):
+    data = table(1100, 60)
+    data.X[:, n_numbers:] *= np.abs(data.X[:, n_numbers:]) > 2.5
+    model = StochasticGDRegressor(0.001, l2_penalty, 2, patience=None).fit(*as_sparse(data))
+    points, _ = naive_stochastic(data.X, data.y, [0.001] * 2, l2_penalty, 1, seed=0)
+    assert_history_follows(model, points, data)
+
+
+def test_the_automatic_rate_treats_sparse_columns_as_dense_ones():
+    X, y, *_ = table(1100, 20)
+    X[:, 3:] *= np.abs(X[:, 3:]) > 2
+    X *= np.geomspace(0.01, 100, 20)
+    model = StochasticGDRegressor(l2_penalty=0.1, n_iterations=3)
+    np.testing.assert_allclose(model.fit(sparse.csr_array(X), y).coef_, model.fit(X, y).coef_)
+
+
 @pytest.mark.parametrize("l2_penalty", [50, 100])
 def test_a_penalty_that_wipes_out_the_weights_at_each_update(l2_penalty):
     data = table()

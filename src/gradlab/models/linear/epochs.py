@@ -7,7 +7,7 @@ import numpy as np
 from numba import int64, uint64
 
 from gradlab.models.compiling import inlined, kernel, splitmix64
-from gradlab.models.linear.rows import Rows, row_add, row_dot
+from gradlab.models.linear.rows import Rows, SparseRows, row_add, row_dot
 from gradlab.models.linear.updates import (
     Block,
     Models,
@@ -15,15 +15,18 @@ from gradlab.models.linear.updates import (
     update_on_rows,
     update_on_short_rows,
 )
+from gradlab.models.losses import Weights
 
 
 class EpochRows(NamedTuple):
     """The training rows, in blocks that are whole batches and stay in the cache for all models."""
 
     rows: Rows
-    short_rows: np.ndarray  # the same if `update_on_short_rows` can take them; otherwise empty
+    # The same rows in two parts, for `update_on_short_rows`. Empty if that cannot take them.
+    short_rows: np.ndarray
+    rest: SparseRows | None
     y: np.ndarray
-    row_weights: np.ndarray
+    row_weights: Weights
     order: np.ndarray
     seed: int
     batch_size: int
@@ -58,7 +61,7 @@ def run_blocks(
 
         block = Block(data.y, data.row_weights, data.order, first, last, errors)
         if data.short_rows.size:
-            update_on_short_rows(data.short_rows, block, models)
+            update_on_short_rows(data.short_rows, data.rest, block, models)
         else:
             update_on_rows(data.rows, block, batch_size, models)
 
@@ -85,7 +88,7 @@ def _log_loss(block: Block, first: int, last: int, losses: np.ndarray, slot: int
         squares = 0.0
         for place in range(first, last):
             error = block.errors[model, place - block.first]
-            squares += row_weight(block, block.order[place]) * error**2
+            squares += row_weight(block.row_weights, block.order[place]) * error**2
         losses[model, slot] = squares / (2 * (last - first))
 
 

@@ -84,8 +84,12 @@ def shifted(X: Any, origin: np.ndarray) -> Any:
 def _origin(X: Any) -> np.ndarray:
     """One of its own values for each column that keeps far from zero, and zero for the rest."""
     sample = X[np.linspace(0, X.shape[0] - 1, 17).astype(int)]
-    sample = sample.toarray() if sparse.issparse(sample) else sample.astype(np.float64)
-    return np.where(np.abs(sample[0]) > 4 * np.ptp(sample, axis=0), sample[0], 0.0)
+    columns = sample[[0]].nonzero()[1]
+    values = sample[:, columns].astype(np.float64)
+    values = values.toarray() if sparse.issparse(values) else values
+    origin = np.zeros(X.shape[1])
+    origin[columns] = np.where(np.abs(values[0]) > 4 * np.ptp(values, axis=0), values[0], 0.0)
+    return origin
 
 
 def _gram_is_compact(X: Any) -> bool:

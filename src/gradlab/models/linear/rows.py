@@ -77,7 +77,7 @@ def _row_add(rows: Any, row: Any, factor: Any, vectors: Any, which: Any, upcomin
         for at in range(0, width, LINE):
             prefetch(rows, upcoming * width + at)
             change = load(rows, x + at, width - at) * factor
-            store(vectors, w + at, load(vectors, w + at, LINE) + change)
+            store(vectors, w + at, load(vectors, w + at, LINE) + change, LINE)
 
     def compressed(
         rows: SparseRows, row: int, factor: float, vectors: np.ndarray, which: int, upcoming: int

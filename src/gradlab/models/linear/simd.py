@@ -32,10 +32,10 @@ class _Vector(types.Type):
 register_model(_Vector)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.in_llvm))
 
 
-def padded(matrix: np.ndarray, least_width: int = 0) -> np.ndarray:
+def padded(matrix: np.ndarray) -> np.ndarray:
     """A copy whose rows start on a cache line, and are filled up to the end of one with zeros."""
     n_rows, width = matrix.shape
-    result = aligned_zeros(n_rows, ceil(max(width, least_width) / LINE) * LINE)
+    result = aligned_zeros(n_rows, ceil(width / LINE) * LINE)
     result[:, :width] = matrix
     return result
 
@@ -45,10 +45,8 @@ def loader(size: int) -> Any:
     vector = _Vector(size)
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        places = ir.VectorType(ir.IntType(64), size)(list(range(size)))
-        mask = builder.icmp_signed("<", places, _repeated(builder, arguments[2], size))
         address = _address(context, builder, signature, arguments)
-        operands = (address, int32_t(8), mask, vector.in_llvm(None))
+        operands = (address, int32_t(8), _first(builder, arguments[2], size), vector.in_llvm(None))
         return _call(builder, f"llvm.masked.load.v{size}f64.p0", vector.in_llvm, *operands)
 
     @intrinsic
@@ -62,12 +60,16 @@ load = loader(LINE)
 
 
 @intrinsic
-def store(_: Any, array: Any, index: Any, vector: Any) -> Definition:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = _address(context, builder, signature, arguments)
-        builder.store(arguments[2], builder.bitcast(address, vector.in_llvm.as_pointer()), align=8)
+def store(_: Any, array: Any, index: Any, vector: Any, count: Any) -> Definition:
+    """The vector's first `count` elements."""
 
-    return types.void(array, types.int64, vector), emit
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        size = vector.in_llvm.count
+        address = _address(context, builder, signature, arguments)
+        operands = (arguments[2], address, int32_t(8), _first(builder, arguments[3], size))
+        _call(builder, f"llvm.masked.store.v{size}f64.p0", ir.VoidType(), *operands)
+
+    return types.void(array, types.int64, vector, types.int64), emit
 
 
 @intrinsic
@@ -106,6 +108,12 @@ _define(operator.mul, ir.IRBuilder.fmul)
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return builder.bitcast(address_of(context, builder, signature, arguments), voidptr_t)
+
+
+def _first(builder: Any, count: Any, size: int) -> Any:
+    """A mask of the first `count` elements."""
+    places = ir.VectorType(ir.IntType(64), size)(list(range(size)))
+    return builder.icmp_signed("<", places, _repeated(builder, count, size))
 
 
 def _repeated(builder: Any, scalar: Any, size: int) -> Any:

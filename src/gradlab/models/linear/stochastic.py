@@ -17,7 +17,7 @@ from gradlab.models.linear.epochs import Log, run_blocks
 from gradlab.models.linear.monitor import Monitor
 from gradlab.models.linear.simd import padded
 from gradlab.models.linear.surface import Surface, largest_curvature, products_at, standardising
-from gradlab.models.linear.updates import SHORT_ROW, Models
+from gradlab.models.linear.updates import Models
 
 _TRACED_UPDATES = 1000  # up to twice as many
 _HALVING_EPOCHS = 4  # a decaying rate is down to half after this many
@@ -108,7 +108,8 @@ class _StochasticSolver(Solver):
             if group := [path for path in paths if path.batches is batches]:
                 ends = self._run_epochs(group, done, n_steps, report)
                 points.update(zip(group, batches.in_data_units(ends), strict=True))
-        together = np.concatenate([points[path] for path in paths])
+        blocks = [points[path] for path in paths]
+        together = np.concatenate(blocks) if len(blocks) > 1 else blocks[0]
         products = np.split(products_at(self.train, together), len(paths))
         return list(zip(np.split(together, len(paths)), products, strict=True))
 
@@ -153,15 +154,15 @@ class _StochasticSolver(Solver):
 
 def _as_models(paths: Sequence[_StochasticPath]) -> Models:
     vectors, shrinkage, biases = map(np.array, zip(*(path.state for path in paths), strict=True))
-    scale = paths[0].batches.scale
+    scale, n_short = paths[0].batches.scale, paths[0].batches.rows.short_rows.shape[1]
     return Models(
-        padded(vectors, SHORT_ROW),
+        padded(vectors),
         shrinkage,
         biases,
         rates=np.empty(len(paths)),
         l2_penalties=np.array([path.l2_penalty for path in paths]),
         penalty_factors=scale**2,
-        rescaled_columns=np.flatnonzero(scale != 1),
+        rescaled_columns=n_short + np.flatnonzero(scale[n_short:] != 1),
     )
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, eigsh
 
-from gradlab.models.compiling import kernel, read_only
+from gradlab.models.compiling import aligned_zeros, kernel, read_only
 from gradlab.models.linear.moments import Moments
 from gradlab.models.linear.rows import Rows, SparseRows, as_rows, row_add, row_dot
 from gradlab.models.linear.simd import LINE, load, padded, store
@@ -90,28 +90,50 @@ def products_at(surface: Surface, points: np.ndarray) -> np.ndarray:
         products = padded(weights)
         covariance_times(surface, padded(weights), products, 0, len(points))
         return np.ascontiguousarray(products[:, : weights.shape[1]])
-    products = np.einsum("ij,j->i", weights, surface.offset)[:, None] * -surface.offset
+    products = np.empty(weights.shape)
+    scratch = np.split(aligned_zeros(2 * weights.shape[1], LINE), 2)
     for first in range(0, len(points), LINE):
-        some = weights[first : first + LINE]
-        sums = padded(np.zeros((weights.shape[1], 1)))
-        _add_sparse_products(surface.rows, padded(some.T), sums)
-        products[first : first + LINE] += sums.T[: len(some)]
+        some = slice(first, first + LINE)
+        _sparse_products(surface.rows, surface.offset, points[some], products[some], *scratch)
     return products
 
 
 @kernel()
-def _add_sparse_products(rows: SparseRows, weights: np.ndarray, sums: np.ndarray) -> None:
-    """sums += ZᵀZ · weights / m, for a cache line of points side by side, one in each column."""
-    n_rows = len(rows.starts) - 1
+def _sparse_products(
+    rows: SparseRows,
+    offset: np.ndarray,
+    points: np.ndarray,
+    products: np.ndarray,
+    weights: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """C · w for up to a cache line of points, at the price of one.
+
+    `weights` and `sums` are room for the points and products side by side, a line per column.
+    """
+    n_rows, zeros = len(rows.starts) - 1, load(weights, 0, 0)
+    for column in range(len(offset)):
+        for k in range(len(points)):
+            weights[column, k] = points[k, column]
+    along_offset = zeros
+    for column in range(len(offset)):
+        along_offset = along_offset + load(weights, column * LINE, LINE) * offset[column]
+    for column in range(len(offset)):
+        store(sums, column * LINE, along_offset * -offset[column], LINE)
+
     for row in range(n_rows):
         entries = range(rows.starts[row], rows.starts[row + 1])
-        share = load(weights, 0, 0)
+        share = zeros
         for entry in entries:
             share = share + load(weights, rows.columns[entry] * LINE, LINE) * rows.values[entry]
         share = share * (1 / n_rows)
         for entry in entries:
             at = rows.columns[entry] * LINE
-            store(sums, at, load(sums, at, LINE) + share * rows.values[entry])
+            store(sums, at, load(sums, at, LINE) + share * rows.values[entry], LINE)
+
+    for column in range(len(offset)):
+        for k in range(len(points)):
+            products[k, column] = sums[column, k]
 
 
 @kernel()

@@ -1,8 +1,8 @@
 # One trial. Override any key on the command line: gradlab train model=sgd model.l2_penalty=0.1
 defaults:
   - _self_
+  - preprocessing: standard  # unless the dataset or the model asks for another
   - dataset: transactions
-  - preprocessing: standard  # unless the model asks for another
   - split: random
   - model: boosting
   - experiment: null

@@ -1,5 +1,8 @@
 # Five inputs through a small random network, as in the boosting study. Keys: see table.yaml.
-defaults: [table, _self_]
+defaults:
+  - table
+  - _self_
+  - override /preprocessing@_global_.preprocessing: standard
 
 name: synthetic
 generator: synthetic  # used when there is no path

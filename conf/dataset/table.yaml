@@ -1,5 +1,8 @@
 # Your own file: gradlab train dataset=table dataset.path=FILE dataset.target=COLUMN
 # The other datasets start from this one. docs/data.md has the details.
+defaults:
+  - override /preprocessing@_global_.preprocessing: robust  # unless the model asks for another
+
 name: table
 
 # Where the rows come from

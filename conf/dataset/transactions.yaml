@@ -1,6 +1,9 @@
 # The transaction study: how much is spent, from who spends it. Other keys: see table.yaml.
 # dataset.path=DIR reads the real files (Kaggle: computingvictor/transactions-fraud-datasets).
-defaults: [table, _self_]
+defaults:
+  - table
+  - _self_
+  - override /preprocessing@_global_.preprocessing: standard
 
 name: transactions
 generator: transactions  # stands in when there is no path

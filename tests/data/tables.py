@@ -19,8 +19,8 @@ def spec_for(path, **settings):
 
 
 def shipped_spec(name, path, **settings):
-    with initialize_config_dir(str(Path(__file__).parents[2] / "conf/dataset"), version_base="1.3"):
-        declared = OmegaConf.to_container(compose(name))
+    with initialize_config_dir(str(Path(__file__).parents[2] / "conf"), version_base="1.3"):
+        declared = OmegaConf.to_container(compose("config", [f"dataset={name}"]).dataset)
     return msgspec.convert(declared | {"path": str(path)} | settings, DatasetSpec)
 
 

@@ -50,10 +50,11 @@ class PreprocessingSpec(Settings, frozen=True, kw_only=True):
     impute: Literal["mean", "median"] | None
     scale: bool
     categories: Literal["one_hot", "ordinal", "native"]
+    tame: bool = False
 
     def __post_init__(self) -> None:
-        if self.categories == "native" and (self.impute or self.scale):
-            raise ValueError("Native preprocessing neither imputes nor scales.")
+        if self.categories == "native" and (self.impute or self.scale or self.tame):
+            raise ValueError("Native preprocessing does not impute, scale or tame.")
         if self.categories != "native" and not self.impute:
             raise ValueError("preprocessing.impute must be mean or median.")
 

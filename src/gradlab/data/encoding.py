@@ -1,5 +1,6 @@
 """From feature columns to what an estimator takes, by statistics of the training rows alone."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -9,6 +10,7 @@ from scipy import sparse
 from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import StandardScaler
 
+from gradlab.data.skew import Bend, learn_shape
 from gradlab.data.values.cells import NONE_WORDS
 from gradlab.errors import UserError
 from gradlab.models.levels import UNSEEN, codes_of, levels_of
@@ -30,18 +32,34 @@ class Encoder:
     mean: list[float] = field(default_factory=list)
     scale: list[float] = field(default_factory=list)
     blank_as: dict[str, str] = field(default_factory=dict)  # the level that a column's blanks take
+    # Of each number column, and of the skewed ones, if they are tamed.
+    bounds: list[tuple[float, float]] = field(default_factory=list)
+    bends: dict[str, Bend] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        self.bends = {name: Bend(*bend) for name, bend in self.bends.items()}  # JSON has only lists
         # In format 1, `fill` goes on with the code of each category column's commonest level.
         self.fill, codes = self.fill[: len(self.numbers)], self.fill[len(self.numbers) :]
         for name, code in zip(self.levels, codes, strict=False):
             self.blank_as[name] = self.levels[name][int(code)]
 
     @classmethod
-    def fit(cls, train: pd.DataFrame, categories: str, impute: str | None, scale: bool) -> Self:
+    def fit(
+        cls,
+        train: pd.DataFrame,
+        categories: str,
+        impute: str | None,
+        scale: bool,
+        tame: bool = False,
+    ) -> Self:
         encoder = cls(categories, list(train.columns), {})
         for name in train.select_dtypes("category"):
             encoder._learn_levels(name, train[name])
+        for name in encoder.numbers if tame else ():
+            bounds, bend = learn_shape(train[name].to_numpy(np.float64))
+            encoder.bounds.append(bounds)
+            if bend:
+                encoder.bends[name] = bend
         if categories == "one_hot":
             width = encoder._one_hot_width()
             encoder.is_sparse = width > 2 * train.shape[1] and width * len(train) > DENSE_CELLS
@@ -50,6 +68,8 @@ class Encoder:
             numbers = imputer.fit_transform(train[encoder.numbers].to_numpy(np.float64, copy=True))
             encoder.fill = imputer.statistics_.tolist()
             if scale:
+                if encoder.bends:
+                    numbers = np.column_stack([numbers, *encoder._bent(numbers)])
                 scaler = StandardScaler().fit(numbers)
                 encoder.mean, encoder.scale = scaler.mean_.tolist(), scaler.scale_.tolist()
         return encoder
@@ -62,17 +82,23 @@ class Encoder:
     def output_names(self) -> list[str]:
         if self.categories == "native":
             return self.columns
+        numbers = self.numbers + [f"{name} (bend)" for name in self.bends]
         if self.categories == "ordinal":
-            return [*self.numbers, *self.levels]
+            return [*numbers, *self.levels]
         one_hot = [f"{name} = {level}" for name, seen in self.levels.items() for level in seen]
-        return self.numbers + one_hot
+        return numbers + one_hot
 
     @property
     def sources(self) -> list[str]:
         """The feature that each encoded column comes from."""
-        if self.categories != "one_hot":
-            return self.output_names
-        return self.numbers + [name for name, seen in self.levels.items() for _ in seen]
+        if self.categories == "native":
+            return self.columns
+        one_hot = [name for name, seen in self.levels.items() for _ in seen]
+        return [
+            *self.numbers,
+            *self.bends,
+            *(one_hot if self.categories == "one_hot" else self.levels),
+        ]
 
     def transform(self, frame: pd.DataFrame) -> Any:
         if self.categories == "native":
@@ -80,11 +106,15 @@ class Encoder:
             kept = {n: self._labels(frame[n]).cat.remove_unused_categories() for n in self.levels}
             floats = {name: frame[name].astype(np.float64) for name in self.numbers}
             return pd.DataFrame(floats | kept, columns=self.columns, copy=False)
-        n_numbers = len(self.numbers)
+        n_numbers = len(self.numbers) + len(self.bends)
         matrix = np.zeros((len(frame), n_numbers if self.is_sparse else len(self.output_names)))
-        numbers = matrix[:, :n_numbers]
-        numbers[:] = frame[self.numbers].to_numpy(np.float64)
-        np.copyto(numbers, self.fill, where=np.isnan(numbers))
+        numbers, plain = matrix[:, :n_numbers], matrix[:, : len(self.numbers)]
+        plain[:] = frame[self.numbers].to_numpy(np.float64)
+        np.copyto(plain, self.fill, where=np.isnan(plain))
+        if self.bounds:
+            np.clip(plain, *np.transpose(self.bounds), out=plain)
+        for at, bent in enumerate(self._bent(plain), len(self.numbers)):
+            matrix[:, at] = bent
         if self.scale:
             numbers -= self.mean
             numbers /= self.scale
@@ -105,6 +135,11 @@ class Encoder:
 
     def count_unseen(self, frame: pd.DataFrame) -> dict[str, int]:
         return {name: int((self._codes(frame[name]) == UNSEEN).sum()) for name in self.levels}
+
+    def _bent(self, numbers: np.ndarray) -> Iterator[np.ndarray]:
+        for at, name in enumerate(self.numbers):
+            if name in self.bends:
+                yield self.bends[name].of(numbers[:, at])
 
     def _learn_levels(self, name: str, column: pd.Series) -> None:
         self.levels[name] = levels = levels_of(column).tolist()

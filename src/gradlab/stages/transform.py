@@ -32,7 +32,7 @@ def transform(table: Table, split: Split, spec: PreprocessingSpec, log_target: b
     if log_target:
         target = np.log1p(target)
     train = columns.iloc[split.rows["train"]]
-    encoder = Encoder.fit(train, spec.categories, spec.impute, spec.scale)
+    encoder = Encoder.fit(train, spec.categories, spec.impute, spec.scale, spec.tame)
     del train  # or it would stay in memory beside its encoded form
     return Features(
         {name: encoder.transform(columns.iloc[at]) for name, at in split.rows.items()},

@@ -14,4 +14,8 @@ subsample: 0.6  # the chance that a row helps to grow a given tree
 max_features: 0.5  # the share of the columns that each node draws and chooses among
 max_bins: 255  # the most bins for a numeric column, up to 255
 patience: 100  # stop after this many trees without improvement on validation rows; null: never
-tol: 1.0e-5  # the least improvement, as a share of the mean predictor's training loss
+tol: 1.0e-5  # the least improvement, as a share of the best constant's training loss
+loss: squared  # or absolute, huber, quantile, poisson, gamma, tweedie
+quantile: 0.5  # the level that loss=quantile predicts
+power: 1.5  # of loss=tweedie: between 1 (poisson) and 2 (gamma)
+monotone: null  # {area: 1, age: -1}: the prediction never falls with area, and never rises with age

@@ -7,8 +7,8 @@ from numba import njit
 from scipy.special import huber
 from sklearn import metrics
 
-from gradlab.models.compiled_losses import code_of, loss_derivatives, loss_value
-from gradlab.models.losses import LOSS_NAMES, make_loss
+from gradlab.models.compiled_losses import code_of, evaluate, loss_derivatives, loss_value
+from gradlab.models.losses import LOSS_NAMES, exp, make_loss
 
 rng = np.random.default_rng(0)
 Y, PREDICTION = rng.gamma(2.0, 1.5, (2, 201))
@@ -40,6 +40,8 @@ def test_derivatives_match_finite_differences(loss):
     gradient, hessian = loss.derivatives(Y, raw, loss.parameter)
     np.testing.assert_allclose(gradient, (above - below) / (2 * step), atol=1e-6)
     expected = 1 if loss.constant_hessian else (above - 2 * at + below) / step**2
+    if loss.name == "huber":  # the parabola through the gradient that is lowest at the target
+        expected = gradient / (raw - Y)
     np.testing.assert_allclose(hessian, expected, atol=1e-4)
 
 
@@ -56,15 +58,24 @@ def test_a_weight_counts_as_repeated_rows(loss):
 
 
 @njit
-def _in_a_kernel(code, y, raw, parameter):
-    return loss_value(code, y, raw, parameter), *loss_derivatives(code, y, raw, parameter)
+def _in_a_kernel(code, y, raw, parameter, out):
+    evaluate(code, y, raw, parameter, out)
+    first = y[0], raw[0], parameter
+    return loss_value(code, *first), *loss_derivatives(code, *first)
 
 
 def test_kernels_get_the_same_formulas(loss):
-    for y, raw in zip(Y[:20], loss.to_raw(PREDICTION), strict=False):
-        row = y, raw, loss.parameter
-        expected = loss.value(*row), *loss.derivatives(*row)
-        assert _in_a_kernel(code_of(loss), *row) == pytest.approx(expected)
+    rows, found = (Y, loss.to_raw(PREDICTION), loss.parameter), np.empty((3, len(Y)))
+    first = _in_a_kernel(code_of(loss), *rows, found)
+    expected = np.broadcast_arrays(loss.objective(*rows), *loss.derivatives(*rows))
+    np.testing.assert_allclose(found, expected, atol=1e-13)
+    assert first == pytest.approx((loss.value(*rows)[0], *found[1:, 0]))
+
+
+def test_the_kernels_exponential_is_as_exact_as_numpys():
+    x = np.linspace(-700, 700, 100_001)
+    compiled = njit(lambda x: np.array([exp(one) for one in x]))
+    np.testing.assert_allclose(compiled(x), np.exp(x), rtol=5e-16)
 
 
 def test_hubers_threshold_follows_the_scale_and_ignores_outliers():

@@ -20,6 +20,8 @@ from gradlab.models import hashing
 
 CACHE_LINE = 64  # bytes
 
+_SHARED_PARTS = ("compiling.py", "compiled_losses.py", "hashing.py", "losses.py")
+
 # Callers leave out an intrinsic's first argument, which its stated type does not allow for.
 intrinsic: Callable[[Callable[..., Any]], Any] = extending.intrinsic
 
@@ -35,6 +37,8 @@ _PART: Any = _OPTIONS | {"no_cpython_wrapper": True}
 INLINE: Any = _PART | {"forceinline": True}
 part: Any = njit(**_PART)
 inlined: Any = njit(**INLINE)
+# For a thin layer over large parts: numba optimises all that lies below each function once more.
+spliced: Any = njit(**_PART, inline="always")
 summing: Any = njit(**_PART, fastmath={"reassoc"})  # lets a sum of floats vectorise
 
 splitmix64 = inlined(hashing.splitmix64)
@@ -76,7 +80,7 @@ def _with_one_version(dispatcher: Any, signature: tuple[Any, ...]) -> Callable[.
 
 @cache
 def _checksum(folder: Path) -> int:
-    sources = Path(__file__), Path(hashing.__file__), *sorted(folder.glob("*.py"))
+    sources = *map(Path(__file__).with_name, _SHARED_PARTS), *sorted(folder.glob("*.py"))
     return zlib.crc32(b"".join(map(Path.read_bytes, sources)))
 
 

@@ -1,7 +1,7 @@
 """The losses that boosting and the network minimise.
 
 A model's output is `raw`: the prediction itself, or its logarithm under a log link. The formulas
-`value` and `derivatives` take arrays or single numbers and call nothing but NumPy, so that
+`objective` and `derivatives` take arrays or single numbers and call nothing but NumPy, so that
 `compiled_losses` can hand the very same functions to kernels.
 """
 
@@ -13,11 +13,14 @@ import numpy as np
 Link = Literal["identity", "log"]
 Weights = np.ndarray | None
 
-LOSS_NAMES = ("squared", "absolute", "huber", "quantile", "poisson", "gamma", "tweedie")
-
 _TINY = 1e-300  # stands in for 0 under a logarithm
 _HUBER_THRESHOLD = 1.345  # in standard deviations: 95% as efficient as the mean on normal noise
 _MAD_TO_DEVIATION = 1.4826
+
+
+def exp(x: Any) -> Any:
+    """NumPy's, under a name of ours for which kernels have a version that vectorises."""
+    return np.exp(x)
 
 
 @dataclass(frozen=True)
@@ -32,13 +35,23 @@ class Loss:
     constant_hessian: ClassVar[bool] = True
     # The gradient says little of how far to go, so a leaf takes `best_constant` of its residuals.
     refits_leaves: ClassVar[bool] = False
+    resists_outliers: ClassVar[bool] = False
     # What the target must be, for messages.
     target_range: ClassVar[str] = "any number"
 
-    @staticmethod
-    def value(y: Any, raw: Any, parameter: float) -> Any:
+    def value(self, y: Any, raw: Any, parameter: float) -> Any:
         """Each row's loss, which is 0 for a perfect prediction."""
+        return self.objective(y, raw, parameter) + self.constant_term(y, parameter)
+
+    @staticmethod
+    def objective(y: Any, raw: Any, parameter: float) -> Any:
+        """The terms of the loss that depend on `raw`."""
         raise NotImplementedError
+
+    @staticmethod
+    def constant_term(y: Any, parameter: float) -> Any:
+        """The rest, which training need not compute again at every step."""
+        return 0.0
 
     @staticmethod
     def derivatives(y: Any, raw: Any, parameter: float) -> tuple[Any, Any]:
@@ -88,7 +101,7 @@ class Squared(Loss):
     name = "squared"
 
     @staticmethod
-    def value(y: Any, raw: Any, parameter: float) -> Any:
+    def objective(y: Any, raw: Any, parameter: float) -> Any:
         return 0.5 * (raw - y) ** 2
 
     @staticmethod
@@ -100,10 +113,10 @@ class Absolute(Loss):
     """The absolute error, which predicts the median."""
 
     name = "absolute"
-    refits_leaves = True
+    refits_leaves = resists_outliers = True
 
     @staticmethod
-    def value(y: Any, raw: Any, parameter: float) -> Any:
+    def objective(y: Any, raw: Any, parameter: float) -> Any:
         return np.abs(raw - y)
 
     @staticmethod
@@ -118,23 +131,26 @@ class Huber(Loss):
     """Squared for errors up to a threshold, and linear beyond it."""
 
     name = "huber"
-    refits_leaves = True
+    constant_hessian = False
+    resists_outliers = True
 
     @staticmethod
-    def value(y: Any, raw: Any, parameter: float) -> Any:
+    def objective(y: Any, raw: Any, parameter: float) -> Any:
         error = np.abs(raw - y)
         within = np.minimum(error, parameter)
         return within * (error - 0.5 * within)
 
     @staticmethod
     def derivatives(y: Any, raw: Any, parameter: float) -> tuple[Any, Any]:
-        return np.minimum(np.maximum(raw - y, -parameter), parameter), 1.0
+        """The true hessian is 0 beyond the threshold; this is reweighted least squares' weight."""
+        trust = parameter / np.maximum(np.abs(raw - y), parameter)
+        return trust * (raw - y), trust
 
     def best_constant(self, y: np.ndarray, weights: Weights = None) -> float:
         """By reweighted means, from the median."""
         constant = weighted_quantile(y, 0.5, weights)
         for _ in range(100):
-            trust = self.parameter / np.maximum(np.abs(y - constant), self.parameter)
+            _, trust = self.derivatives(y, constant, self.parameter)
             step = np.average(y - constant, weights=trust if weights is None else trust * weights)
             constant += float(step)
             if abs(step) <= 1e-9 * self.parameter:
@@ -153,10 +169,10 @@ class Quantile(Loss):
     """The pinball loss, which predicts a quantile."""
 
     name = "quantile"
-    refits_leaves = True
+    refits_leaves = resists_outliers = True
 
     @staticmethod
-    def value(y: Any, raw: Any, parameter: float) -> Any:
+    def objective(y: Any, raw: Any, parameter: float) -> Any:
         return np.maximum(parameter * (y - raw), (1.0 - parameter) * (raw - y))
 
     @staticmethod
@@ -184,12 +200,16 @@ class Poisson(Deviance):
     name = "poisson"
 
     @staticmethod
-    def value(y: Any, raw: Any, parameter: float) -> Any:
-        return y * (np.log(np.maximum(y, _TINY)) - raw - 1.0) + np.exp(raw)
+    def objective(y: Any, raw: Any, parameter: float) -> Any:
+        return exp(raw) - y * raw
+
+    @staticmethod
+    def constant_term(y: Any, parameter: float) -> Any:
+        return y * (np.log(np.maximum(y, _TINY)) - 1.0)
 
     @staticmethod
     def derivatives(y: Any, raw: Any, parameter: float) -> tuple[Any, Any]:
-        mean = np.exp(raw)
+        mean = exp(raw)
         return mean - y, mean
 
 
@@ -200,12 +220,16 @@ class Gamma(Deviance):
     target_range = "above 0"
 
     @staticmethod
-    def value(y: Any, raw: Any, parameter: float) -> Any:
-        return y * np.exp(-raw) - np.log(y) + raw - 1.0
+    def objective(y: Any, raw: Any, parameter: float) -> Any:
+        return y * exp(-raw) + raw
+
+    @staticmethod
+    def constant_term(y: Any, parameter: float) -> Any:
+        return -np.log(y) - 1.0
 
     @staticmethod
     def derivatives(y: Any, raw: Any, parameter: float) -> tuple[Any, Any]:
-        ratio = y * np.exp(-raw)
+        ratio = y * exp(-raw)
         return 1.0 - ratio, ratio
 
     def outside_range(self, y: np.ndarray) -> np.ndarray:
@@ -218,15 +242,24 @@ class Tweedie(Deviance):
     name = "tweedie"
 
     @staticmethod
-    def value(y: Any, raw: Any, parameter: float) -> Any:
+    def objective(y: Any, raw: Any, parameter: float) -> Any:
         low, high = 1.0 - parameter, 2.0 - parameter
-        return y**high / (low * high) - y * np.exp(low * raw) / low + np.exp(high * raw) / high
+        return exp(high * raw) / high - y * exp(low * raw) / low
+
+    @staticmethod
+    def constant_term(y: Any, parameter: float) -> Any:
+        low, high = 1.0 - parameter, 2.0 - parameter
+        return y**high / (low * high)
 
     @staticmethod
     def derivatives(y: Any, raw: Any, parameter: float) -> tuple[Any, Any]:
         low, high = 1.0 - parameter, 2.0 - parameter
-        observed, expected = y * np.exp(low * raw), np.exp(high * raw)
+        observed, expected = y * exp(low * raw), exp(high * raw)
         return expected - observed, high * expected - low * observed
+
+
+LOSSES = (Squared, Absolute, Huber, Quantile, Poisson, Gamma, Tweedie)
+LOSS_NAMES = tuple(loss.name for loss in LOSSES)
 
 
 def make_loss(name: str, quantile: float = 0.5, power: float = 1.5) -> Loss:

@@ -46,6 +46,42 @@ def boosted_predictions(X, y, n_trees, rate, depth, min_leaf, l2_penalty, catego
     return predictions
 
 
+def leaves_of(X, rows, gradients, hessians, depth, min_leaf, l2_penalty):
+    def fit(rows):
+        return gradients[rows].sum() ** 2 / (hessians[rows].sum() + l2_penalty)
+
+    best_gain, best = 1e-9, None
+    for column in range(X.shape[1] if depth else 0):
+        for left in questions(X[rows, column], None, False):
+            if min(left.sum(), (~left).sum()) >= min_leaf:
+                gain = fit(rows[left]) + fit(rows[~left]) - fit(rows)
+                if gain > best_gain + 1e-12:
+                    best_gain, best = gain, left
+    if best is None:
+        return [rows]
+    below = gradients, hessians, depth - 1, min_leaf, l2_penalty
+    return leaves_of(X, rows[best], *below) + leaves_of(X, rows[~best], *below)
+
+
+def boosted_for_loss(X, y, weights, loss, n_trees, rate, depth, min_leaf, l2_penalty):
+    weights = np.ones(len(y)) if weights is None else weights / weights.mean()
+    loss = loss.for_target(y, weights)
+    raw = np.full(len(y), loss.best_constant(y, weights))
+    for tree in range(n_trees):
+        gradients, hessians = (weights * term for term in loss.derivatives(y, raw, loss.parameter))
+        if tree == 0 and loss.link == "log":
+            l2_penalty *= (gradients**2).sum() / hessians.sum()
+        everyone = np.arange(len(y))
+        for rows in leaves_of(X, everyone, gradients, hessians, depth, min_leaf, l2_penalty):
+            weight = hessians[rows].sum()
+            step = -gradients[rows].sum() / weight
+            if loss.refits_leaves:
+                step = loss.best_constant(y[rows] - raw[rows], weights[rows])
+            step *= rate * weight / (weight + l2_penalty)
+            raw[rows] += np.clip(step, -1, 1) if loss.link == "log" else step
+    return loss.to_prediction(raw)
+
+
 def bins_of(values, edges):
     return np.array([0 if np.isnan(value) else 1 + (edges < value).sum() for value in values])
 

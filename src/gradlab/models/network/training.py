@@ -150,7 +150,7 @@ def _objective(loss: Loss, examples: Examples) -> Objective:
     with np.errstate(over="ignore"):  # the loss curves refuse such a target
         errors = np.abs(y - loss.to_prediction(start))
         # A loss that outliers do not sway should not get its scale from them.
-        power = 1 if loss.refits_leaves else 2
+        power = 1 if loss.resists_outliers else 2
         scale = float(np.average(errors**power, weights=weights) ** (1 / power))
         unit = loss.mean(y, start, weights)
     if loss.link == "log":

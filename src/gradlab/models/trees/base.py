@@ -12,17 +12,18 @@ from sklearn.utils.validation import check_is_fitted
 from gradlab.models.contract import DivergenceError, OnProgress, TrainingData
 from gradlab.models.curves import Stopping
 from gradlab.models.levels import learn_levels
+from gradlab.models.losses import Link, Loss, Squared
 from gradlab.models.table import Table, TableEstimator
-from gradlab.models.trees.binning import BinnedData, bin_data
+from gradlab.models.trees.binning import BinnedData, Binner, bin_data
 from gradlab.models.trees.edges import MAX_BINS
 from gradlab.models.trees.forest import Forest
 from gradlab.models.trees.inspection import TreeNode, describe_tree, tree_as_text
+from gradlab.models.trees.objective import MAX_ROWS, scaled_weights
 from gradlab.models.trees.storage import forest_from_arrays, forest_to_arrays
 from gradlab.models.trees.training import train
 from gradlab.models.trees.workspace import Growth
 
 MAX_DEPTH = 32
-_MAX_ROWS = 2**27  # past it, a tally has too few bits left for the residuals
 _MAX_STABLE_RATE = 2.0  # above it, a step leaves a leaf further off than it found it
 
 
@@ -31,8 +32,8 @@ class BaseTrees(TableEstimator):
     step_name = "tree"
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "max_depth": [Interval(Integral, 1, MAX_DEPTH, closed="both")],
-        "min_samples_split": [Interval(Integral, 2, _MAX_ROWS, closed="both")],
-        "min_samples_leaf": [Interval(Integral, 1, _MAX_ROWS, closed="both")],
+        "min_samples_split": [Interval(Integral, 2, MAX_ROWS, closed="both")],
+        "min_samples_leaf": [Interval(Integral, 1, MAX_ROWS, closed="both")],
         "max_bins": [Interval(Integral, 2, MAX_BINS, closed="both")],
     }
 
@@ -44,18 +45,26 @@ class BaseTrees(TableEstimator):
     def n_trees_(self) -> int:
         return len(self.forest_)
 
-    def _growth(self) -> Growth:
+    @property
+    def link(self) -> Link:
+        return self.forest_.link if hasattr(self, "forest_") else self._loss().link
+
+    def _loss(self) -> Loss:
+        return Squared()
+
+    def _growth(self, binner: Binner) -> Growth:
         raise NotImplementedError
 
     def _stopping(self, data: TrainingData) -> Stopping:
         raise NotImplementedError
 
     def _prepare(self, data: TrainingData) -> BinnedData:
-        if len(data.y) > _MAX_ROWS:
-            raise ValueError(f"Trees take at most {_MAX_ROWS:,} rows, not {len(data.y):,}.")
+        if len(data.y) > MAX_ROWS:
+            raise ValueError(f"Trees take at most {MAX_ROWS:,} rows, not {len(data.y):,}.")
         table = Table(data.X, learn_levels(data.X))
         validation = None if data.X_val is None else Table(data.X_val, table.levels)
-        return bin_data(table, data.y, validation, self.max_bins)
+        weights, _ = scaled_weights(data.sample_weight)
+        return bin_data(table, data.y, weights, validation, self.max_bins)
 
     @classmethod
     def _fit(
@@ -67,7 +76,8 @@ class BaseTrees(TableEstimator):
     ) -> list[Self | DivergenceError]:
         """Cut every estimator's trees from one run."""
         stoppings = [estimator._stopping(data) for estimator in estimators]
-        forest, curves = train(prepared, data, estimators[0]._growth(), stoppings, on_progress)
+        loss, growth = estimators[0]._loss(), estimators[0]._growth(prepared.binner)
+        forest, curves = train(prepared, data, loss, growth, stoppings, on_progress)
         results: list[Self | DivergenceError] = []
         for estimator, stopping in zip(estimators, stoppings, strict=True):
             history = curves.result(stopping, forest.learning_rate, _MAX_STABLE_RATE)
@@ -93,15 +103,16 @@ class BaseTrees(TableEstimator):
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
         """The predictions after one tree, after two, and so on."""
         table = self._table(X)
-        prediction = np.full(len(table), self.forest_.start)
+        raw = np.full(len(table), self.forest_.start)
         for output in self.forest_.outputs(table):
-            prediction = prediction + self.forest_.learning_rate * output
-            yield prediction
+            raw = raw + self.forest_.learning_rate * output
+            yield self.forest_.to_prediction(raw)
 
     def trace(self, X: Any) -> pd.DataFrame:
-        """How one row's prediction arises. The first line is the start, the training mean.
+        """How one row's prediction arises. The first line is the start, the best constant.
 
-        `output` estimates target minus prediction, and `step` is `learning_rate` times it.
+        `output` estimates target minus prediction, and `step` is `learning_rate` times it. Under
+        a log link both are changes in the prediction's logarithm.
         """
         table = self._table(X)
         if len(table) != 1:
@@ -114,7 +125,7 @@ class BaseTrees(TableEstimator):
                 "tree": ["start", *range(self.n_trees_)],
                 "output": outputs,
                 "step": steps,
-                "prediction": running,
+                "prediction": self.forest_.to_prediction(running),
             }
         )
 

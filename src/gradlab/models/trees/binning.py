@@ -20,6 +20,7 @@ from gradlab.models.compiling import (
     readable,
     unsigned,
 )
+from gradlab.models.losses import Weights
 from gradlab.models.table import Table
 from gradlab.models.trees.categories import CategoryColumn, encode_category
 from gradlab.models.trees.edges import MAX_BINS, find_edges, sample_rows
@@ -115,12 +116,14 @@ class BinnedData(NamedTuple):
     validation: np.ndarray  # by column
 
 
-def bin_data(train: Table, y: np.ndarray, validation: Table | None, max_bins: int) -> BinnedData:
+def bin_data(
+    train: Table, y: np.ndarray, weights: Weights, validation: Table | None, max_bins: int
+) -> BinnedData:
     edges = _find_all_edges(train, max_bins)
     encoded = [
         pair
         for feature, levels in train.levels.items()
-        for pair in encode_category(feature, train.codes(feature), len(levels), y)
+        for pair in encode_category(feature, train.codes(feature), len(levels), y, weights)
     ]
     binner = Binner(edges, train.levels, tuple(column for column, _ in encoded))
     n_columns = len(binner.features)

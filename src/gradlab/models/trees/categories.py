@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gradlab.models.losses import Weights
 from gradlab.models.trees.edges import MAX_BINS, find_edges, sample_rows
 
 _PRIOR_ROWS = 10  # a level's mean is shrunk as if it had this many more rows of the overall mean
@@ -22,7 +23,7 @@ class CategoryColumn(NamedTuple):
 
 
 def encode_category(
-    feature: int, codes: np.ndarray, n_levels: int, y: np.ndarray
+    feature: int, codes: np.ndarray, n_levels: int, y: np.ndarray, weights: Weights
 ) -> list[tuple[CategoryColumn, np.ndarray]]:
     """The one or two columns that stand for a feature, each with its training rows' bins."""
     counts = np.zeros(n_levels + 2, np.int64)
@@ -34,21 +35,22 @@ def encode_category(
     bins[common] = np.arange(1, len(common) + 1)
     columns = [(CategoryColumn(feature, bins, unordered=True), bins[codes])]
     if n_present > MAX_BINS:
-        columns.append(_by_mean_target(feature, codes, len(counts), y))
+        columns.append(_by_mean_target(feature, codes, len(counts), y, weights))
     return columns
 
 
 def _by_mean_target(
-    feature: int, codes: np.ndarray, n_codes: int, y: np.ndarray
+    feature: int, codes: np.ndarray, n_codes: int, y: np.ndarray, weights: Weights
 ) -> tuple[CategoryColumn, np.ndarray]:
     """A training row gets its level's mean in the other folds, so never sees its own target."""
     folds = np.random.default_rng(feature).integers(_FOLDS, size=len(y), dtype=np.uint8)
     sums, counts = np.zeros((2, n_codes, _FOLDS))
-    mean = y.mean()
+    mean = np.average(y, weights=weights)
     for rows in _batches(len(y)):
         cells = codes[rows].astype(np.intp) * _FOLDS + folds[rows]
-        np.add.at(sums.ravel(), cells, y[rows] - mean)
-        np.add.at(counts.ravel(), cells, 1.0)
+        weight = 1.0 if weights is None else weights[rows]
+        np.add.at(sums.ravel(), cells, weight * (y[rows] - mean))
+        np.add.at(counts.ravel(), cells, weight)
     all_sums, all_counts = sums.sum(axis=1, keepdims=True), counts.sum(axis=1, keepdims=True)
     in_all_folds = (all_sums / (all_counts + _PRIOR_ROWS)).ravel()
     in_other_folds = (all_sums - sums) / (all_counts - counts + _PRIOR_ROWS)

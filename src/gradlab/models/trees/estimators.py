@@ -1,15 +1,18 @@
 """The tree models as scikit-learn estimators."""
 
+from collections.abc import Iterator, Mapping
 from numbers import Integral, Real
 from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Interval
+from sklearn.utils._param_validation import Interval, StrOptions
 
 from gradlab.models.contract import TrainingData
 from gradlab.models.curves import Stopping, fixed_trees
+from gradlab.models.losses import LOSS_NAMES, Loss, make_loss
 from gradlab.models.trees.base import BaseTrees
+from gradlab.models.trees.binning import Binner
 from gradlab.models.trees.workspace import Growth
 
 # With `n_trees=None`, a large table gets only as many trees as keep trees × cells within a budget.
@@ -17,11 +20,11 @@ _USUAL_TREES, _MOST_TREES, _CELL_BUDGET = 600, 10_000, 20_000_000_000
 
 
 class BoostingRegressor(BaseTrees):
-    """Gradient boosting for squared loss, on numbers, blanks and categories.
+    """Gradient boosting on numbers, blanks and categories.
 
-    The prediction starts at the training mean. Each tree is fitted to the residuals, and
-    `learning_rate` times its output is added. A leaf of n rows whose residuals sum to S outputs
-    S / (n + l2_penalty).
+    The prediction starts at the best constant. Each tree is fitted to the loss's gradients, and
+    `learning_rate` times its output is added. With squared loss, a leaf of n rows whose residuals
+    sum to S outputs S / (n + l2_penalty).
 
     Parameters
     ----------
@@ -37,8 +40,12 @@ class BoostingRegressor(BaseTrees):
     max_bins : the most bins for a numeric column, up to 255.
     patience : given validation rows, stop after this many trees without improvement and keep
         the best number of trees. None turns that off.
-    tol : the fall in validation loss that counts as improvement, as a share of the mean
-        predictor's training loss.
+    tol : the fall in validation loss that counts as improvement, as a share of the best
+        constant's training loss.
+    loss : "squared", "absolute", "huber", "quantile", "poisson", "gamma" or "tweedie".
+    quantile, power : the level of the quantile loss, and the power of Tweedie's.
+    monotone : a map from a numeric column's name or index to 1 or -1. The prediction then never
+        falls, or never rises, as that column rises.
     random_state : seeds the draws of rows and columns.
 
     Attributes
@@ -58,6 +65,10 @@ class BoostingRegressor(BaseTrees):
         "max_features": [Interval(Real, 0, 1, closed="right")],
         "patience": [Interval(Integral, 1, None, closed="left"), None],
         "tol": [Interval(Real, 0, None, closed="left")],
+        "loss": [StrOptions(set(LOSS_NAMES))],
+        "quantile": [Interval(Real, 0, 1, closed="neither")],
+        "power": [Interval(Real, 1, 2, closed="neither")],
+        "monotone": [Mapping, None],
         "random_state": ["random_state"],
     }
 
@@ -75,6 +86,10 @@ class BoostingRegressor(BaseTrees):
         max_bins: int = 255,
         patience: int | None = 100,
         tol: float = 1e-5,
+        loss: str = "squared",
+        quantile: float = 0.5,
+        power: float = 1.5,
+        monotone: Mapping[str | int, int] | None = None,
         random_state: int | np.random.RandomState | None = 0,
     ) -> None:
         self.n_trees = n_trees
@@ -88,9 +103,16 @@ class BoostingRegressor(BaseTrees):
         self.max_bins = max_bins
         self.patience = patience
         self.tol = tol
+        self.loss = loss
+        self.quantile = quantile
+        self.power = power
+        self.monotone = monotone
         self.random_state = random_state
 
-    def _growth(self) -> Growth:
+    def _loss(self) -> Loss:
+        return make_loss(self.loss, self.quantile, self.power)
+
+    def _growth(self, binner: Binner) -> Growth:
         return Growth(
             max_depth=int(self.max_depth),
             min_samples_split=int(self.min_samples_split),
@@ -100,7 +122,21 @@ class BoostingRegressor(BaseTrees):
             subsample=self.subsample,
             max_features=self.max_features,
             seed=check_random_state(self.random_state).randint(2**31),
+            monotone=tuple(self._directions(binner)),
         )
+
+    def _directions(self, binner: Binner) -> Iterator[tuple[int, int]]:
+        names = list(getattr(self, "feature_names_in_", []))
+        for column, direction in (self.monotone or {}).items():
+            if column not in names and column not in range(self.n_features_in_):
+                known = ", ".join(names) or f"numbered from 0 to {self.n_features_in_ - 1}"
+                raise ValueError(f"monotone names the column {column!r}; the columns are {known}.")
+            feature = names.index(column) if column in names else int(column)
+            if feature in binner.levels:
+                raise ValueError(f"monotone names {column!r}, whose categories have no order.")
+            if direction not in (1, -1):
+                raise ValueError(f"monotone needs 1 or -1 for {column!r}, not {direction!r}.")
+            yield feature, int(direction)
 
     def _stopping(self, data: TrainingData) -> Stopping:
         n_trees = self.n_trees or _USUAL_TREES
@@ -135,7 +171,7 @@ class TreeRegressor(BaseTrees):
         self.min_samples_leaf = min_samples_leaf
         self.max_bins = max_bins
 
-    def _growth(self) -> Growth:
+    def _growth(self, binner: Binner) -> Growth:
         return Growth(int(self.max_depth), int(self.min_samples_split), int(self.min_samples_leaf))
 
     def _stopping(self, data: TrainingData) -> Stopping:

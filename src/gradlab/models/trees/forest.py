@@ -9,6 +9,7 @@ import numpy as np
 from numba import from_dtype, types
 
 from gradlab.models.compiling import kernel, readable
+from gradlab.models.losses import Link
 from gradlab.models.table import Table
 from gradlab.models.trees.binning import BINS, INTEGERS, NUMBERS, SEARCH, Binner, bin_numbers
 from gradlab.models.trees.nodes import BLOCK_ROWS, NODE, add_trees, new_positions
@@ -20,13 +21,14 @@ _NODES, _POSITIONS = readable(from_dtype(NODE), 1), types.uint32[:, ::1]
 
 @dataclass(frozen=True)
 class Forest:
-    """prediction = start + learning_rate × the trees' outputs, added in order."""
+    """On the link's scale, prediction = start + learning_rate × the trees' outputs, in order."""
 
     binner: Binner
     start: float
     learning_rate: float
     nodes: np.ndarray  # all trees, end to end
     bounds: np.ndarray  # tree t is nodes[bounds[t]:bounds[t + 1]]
+    link: Link
 
     def __len__(self) -> int:
         return len(self.bounds) - 1
@@ -79,7 +81,10 @@ class Forest:
             fill(slice(0, n_rows))
         else:
             for_each(fill, table.batches(n_threads), n_threads)
-        return predictions
+        return self.to_prediction(predictions)
+
+    def to_prediction(self, raw: np.ndarray) -> np.ndarray:
+        return np.exp(raw) if self.link == "log" else raw
 
     def outputs(self, table: Table) -> Iterator[np.ndarray]:
         """Each tree's output for every row."""

@@ -1,8 +1,8 @@
-"""Sums and counts of residuals by bin.
+"""Sums of gradients, hessians and rows by bin.
 
-A tally is one int64: a fixed-point sum in the high bits and a row count in the low `count_bits`.
-Adding a row is a single addition, and since integers add alike in any order, the number of threads
-cannot change a tree.
+A tally is one int64: a fixed-point sum of gradients in the high bits and a row count in the low
+`count_bits`. Adding a row is a single addition, and since integers add alike in any order, the
+number of threads cannot change a tree. Hessians other than 1 are a second int64 beside the tally.
 """
 
 from typing import Any
@@ -10,6 +10,9 @@ from typing import Any
 import numpy as np
 
 from gradlab.models.compiling import CACHE_LINE, inlined, part, prefetch, unsigned
+from gradlab.models.trees.intrinsics import add_pair
+
+Batch = tuple[np.ndarray, np.ndarray, np.ndarray]  # rows, their tallies and their hessians
 
 # Tallies per column: 256 bins and a gap, so that the columns' first bins share no cache set.
 STRIDE = 264
@@ -31,55 +34,67 @@ def sum_of(tally: int, count_bits: int) -> float:
 
 @inlined
 def scale_for(absolute_sum: float, count_bits: int) -> float:
-    """Fixed-point units per unit of the target, such that no sum passes 2^62 once it is shifted."""
+    """Fixed-point units per unit of the gradient, such that no shifted sum passes 2^62."""
     return 2.0 ** (62 - count_bits) / max(absolute_sum, 1e-280)
 
 
 @part
 def add_rows(
-    by_row: np.ndarray,
-    by_column: np.ndarray,
-    residuals: np.ndarray,
-    rules: Any,
-    slot: Any,
-    rows: np.ndarray,
-    tallies: np.ndarray,
-    histogram: np.ndarray,
+    work: Any, slot: Any, rows: np.ndarray, space: np.ndarray, histogram: np.ndarray
 ) -> int:
-    """Add rows to a histogram, with `tallies` as scratch space; return their sum of squares."""
-    centre, scale, count_bits = slot.centre, slot.scale, rules.count_bits
+    """Add rows to a histogram, with `space` as scratch; return their sum of squared gradients."""
+    rules, by_row, by_column, gradients = work.rules, work.by_row, work.by_column, work.gradients
+    paired, count_bits = rules.has_hessians, rules.count_bits
+    tallies, hessians = space[0], space[1]
     step = _LONG_STEP if len(by_column) > _MANY_COLUMNS else _SHORT_STEP
     n_groups = max(by_row.shape[1] // 8, 1)
     share = (step + n_groups - 1) // n_groups
-    _fetch(by_row, by_column, residuals, rows[:_ROWS_AHEAD])
+    _fetch(by_row, by_column, gradients, rows[:_ROWS_AHEAD])
     for start in range(0, len(rows), step):
-        step_rows, step_tallies = rows[start : start + step], tallies[start:]
+        batch = rows[start : start + step], tallies[start:], hessians[start:]
         coming = rows[start + _ROWS_AHEAD : start + _ROWS_AHEAD + step]
-        for at in range(len(step_rows)):
-            units = np.int64(np.rint((residuals[step_rows[at]] - centre) * scale))
-            step_tallies[at] = (units << count_bits) + 1
+        _to_fixed_point(work, slot, batch)
         done = 0
         for group in range(n_groups):
             # A few at a time: a flood of requests stalls the adding that should hide them.
-            _fetch(by_row, by_column, residuals, coming[group * share : (group + 1) * share])
+            _fetch(by_row, by_column, gradients, coming[group * share : (group + 1) * share])
             if by_row.shape[1] >= 8:
-                done = _add_group(by_row, done, 8, step_rows, step_tallies, histogram)
-        _add_last_columns(by_row, by_column, done, step_rows, step_tallies, histogram)
+                done = _add_group(by_row, done, np.int64(8), batch, paired, histogram)
+        _add_last_columns(by_row, by_column, done, batch, paired, histogram)
     squares, per_unit = 0, 1 / rules.square_unit
     for at in range(len(rows) if rules.has_categories else 0):  # only their splits need it
-        squares += int(sum_of(tallies[at], count_bits) ** 2 * per_unit)
+        tally = tallies[at]
+        squares += int(sum_of(tally, count_bits) ** 2 * per_unit / rows_of(tally, count_bits))
     return squares
 
 
 @inlined
+def _to_fixed_point(work: Any, slot: Any, batch: Batch) -> None:
+    rows, tallies, hessians = batch
+    rules, gradients, weights = work.rules, work.gradients, work.weights
+    centre, scale, count_bits = slot.centre, slot.scale, rules.count_bits
+    if not rules.has_hessians:
+        for at in range(len(rows)):
+            units = np.int64(np.rint((gradients[rows[at], 0] - centre) * scale))
+            tallies[at] = (units << count_bits) + 1
+        return
+    per_unit, counts = 1 / rules.hessian_unit, rules.weights_are_counts
+    for at in range(len(rows)):
+        gradient, hessian = gradients[rows[at], 0], gradients[rows[at], 1]
+        units = np.int64(np.rint((gradient - centre * hessian) * scale))
+        tallies[at] = (units << count_bits) + (np.int64(weights[rows[at]]) if counts else 1)
+        hessians[at] = np.int64(hessian * per_unit) + 1  # never 0, as gains divide by it
+
+
+@inlined
 def _fetch(
-    by_row: np.ndarray, by_column: np.ndarray, residuals: np.ndarray, rows: np.ndarray
+    by_row: np.ndarray, by_column: np.ndarray, gradients: np.ndarray, rows: np.ndarray
 ) -> None:
     """A deep node's rows lie far apart, and waiting for each in turn would be most of the time."""
     n_rows, width = by_row.shape
     for at in range(len(rows)):
         row = np.int64(rows[at])
-        prefetch(residuals, row)
+        prefetch(gradients, row * gradients.shape[1])
         prefetch(by_row, row * width)
         prefetch(by_row, row * width + width - 1)
         offset = CACHE_LINE
@@ -95,41 +110,59 @@ def _add_last_columns(
     by_row: np.ndarray,
     by_column: np.ndarray,
     done: int,
-    rows: np.ndarray,
-    tallies: np.ndarray,
+    batch: Batch,
+    paired: bool,
     histogram: np.ndarray,
 ) -> None:
     width = by_row.shape[1]
     if width - done >= 4:
-        done = _add_group(by_row, done, 4, rows, tallies, histogram)
+        done = _add_group(by_row, done, np.int64(4), batch, paired, histogram)
     if width - done >= 2:
-        done = _add_group(by_row, done, 2, rows, tallies, histogram)
+        done = _add_group(by_row, done, np.int64(2), batch, paired, histogram)
     if done < len(by_column):
-        column, totals = by_column[done], histogram[done * STRIDE :]
+        rows, tallies, hessians = batch
         for at in range(len(rows)):
-            totals[column[rows[at]]] += tallies[at]
+            place = unsigned(done * STRIDE) + by_column[done, rows[at]]
+            if paired:
+                add_pair(histogram, 2 * np.int64(place), tallies[at], hessians[at])
+            else:
+                histogram[place] += tallies[at]
 
 
 @inlined
 def _add_group(
-    by_row: np.ndarray,
-    first: int,
-    width: int,
-    rows: np.ndarray,
-    tallies: np.ndarray,
-    histogram: np.ndarray,
+    by_row: np.ndarray, first: int, width: int, batch: Batch, paired: bool, histogram: np.ndarray
 ) -> int:
     """Callers fix the width, so the loops unroll with no compilation per number of columns."""
-    totals = histogram[first * STRIDE :]
-    for at in range(len(rows)):
-        bins, tally = by_row[rows[at]], tallies[at]
-        word = unsigned(0)  # one load for the whole group
-        for column in range(width):
-            word |= unsigned(bins[unsigned(first) + unsigned(column)]) << unsigned(8 * column)
-        for column in range(width):
-            bin_ = (word >> unsigned(8 * column)) & unsigned(255)
-            totals[unsigned(column * STRIDE) + bin_] += tally
+    rows, tallies, hessians = batch
+    if paired:
+        totals = histogram[2 * first * STRIDE :]
+        for at in range(len(rows)):
+            bins = _packed_bins(by_row[rows[at]], first, width)
+            tally, hessian = tallies[at], hessians[at]
+            for column in range(width):
+                add_pair(totals, 2 * np.int64(_place(bins, column)), tally, hessian)
+    else:
+        totals = histogram[first * STRIDE :]
+        for at in range(len(rows)):
+            bins, tally = _packed_bins(by_row[rows[at]], first, width), tallies[at]
+            for column in range(width):
+                totals[_place(bins, column)] += tally
     return first + width
+
+
+@inlined
+def _packed_bins(row: np.ndarray, first: int, width: int) -> np.uint64:
+    """The compiler makes one load of this."""
+    bins = unsigned(0)
+    for column in range(width):
+        bins |= unsigned(row[unsigned(first) + unsigned(column)]) << unsigned(8 * column)
+    return bins
+
+
+@inlined
+def _place(packed_bins: np.uint64, column: int) -> np.uint64:
+    return unsigned(column * STRIDE) + ((packed_bins >> unsigned(8 * column)) & unsigned(255))
 
 
 @inlined
@@ -148,6 +181,17 @@ def accumulate(counted: np.ndarray, running: np.ndarray) -> None:
         running[bin_] = total
     for bin_ in range(len(counted)):
         counted[bin_] = 0
+
+
+@inlined
+def accumulate_pairs(counted: np.ndarray, running: np.ndarray, hessians: np.ndarray) -> None:
+    total = hessian = 0
+    for bin_ in range(len(running)):
+        total += counted[2 * bin_]
+        hessian += counted[2 * bin_ + 1]
+        running[bin_], hessians[bin_] = total, hessian
+    for at in range(len(counted)):
+        counted[at] = 0
 
 
 @inlined

@@ -33,6 +33,8 @@ def forest_to_arrays(forest: Forest) -> dict[str, np.ndarray]:
         "category_features": np.array([c.feature for c in binner.category_columns], np.int64),
         "category_unordered": binner.unordered[len(binner.edges) :],
     }
+    if forest.link == "log":
+        arrays["log_link"] = np.array(True)
     for index, column in enumerate(binner.category_columns):
         arrays[f"category_bins_{index}"] = column.bins
     for feature, levels in binner.levels.items():
@@ -61,7 +63,7 @@ def forest_from_arrays(arrays: Mapping[str, np.ndarray]) -> Forest:
     require(np.isfinite([start, rate]).all(), "start")
     require(np.isfinite(nodes["output"]).all(), "node_output")
     require(np.isfinite(nodes["gain"]).all(), "split_gain")
-    return Forest(binner, start, rate, nodes, bounds)
+    return Forest(binner, start, rate, nodes, bounds, "log" if "log_link" in arrays else "identity")
 
 
 def _positions(bounds: np.ndarray) -> np.ndarray:

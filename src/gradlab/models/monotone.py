@@ -13,13 +13,15 @@ def check_monotone(monotone: Mapping[Any, Any] | None) -> None:
 
 
 def monotone_signs(estimator: Any, categories: Container[int]) -> list[int]:
-    """1, -1 or 0 for each column. Columns go by name, or by position where they have none."""
-    columns = list(getattr(estimator, "feature_names_in_", range(estimator.n_features_in_)))
-    monotone = estimator.monotone or {}
-    for column in monotone:
-        if column not in columns:
-            hint = suggestion(str(column), map(str, columns))
+    """1, -1 or 0 for each column. Columns go by name or by position."""
+    names = list(getattr(estimator, "feature_names_in_", []))
+    signs = [0] * estimator.n_features_in_
+    for column, sign in (estimator.monotone or {}).items():
+        if column not in names and column not in range(len(signs)):
+            hint = suggestion(str(column), map(str, names or range(len(signs))))
             raise ValueError(f"monotone names {column!r}, which is not a feature. {hint}")
-        if columns.index(column) in categories:
+        position = names.index(column) if column in names else int(column)
+        if position in categories:
             raise ValueError(f"monotone names {column!r}, whose categories have no order.")
-    return [int(monotone.get(column, 0)) for column in columns]
+        signs[position] = int(sign)
+    return signs

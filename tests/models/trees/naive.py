@@ -1,5 +1,8 @@
 """Trees as slow, plain loops over raw values: the reference for the kernels."""
 
+from functools import cache
+from itertools import permutations
+
 import numpy as np
 
 
@@ -96,3 +99,37 @@ def walk(forest, bins):
             at = int(tree[at]["left"]) + (int(tree[at]["right_bins"][word]) >> bit & 1)
         prediction += forest.learning_rate * tree[at]["output"]
     return prediction
+
+
+def expected_output(tree, at, bins, features, known):
+    """Follow the row where its feature is known, and elsewhere average over the training rows."""
+    node, left = tree[at], int(tree[at]["left"])
+    if left == at:
+        return node["output"]
+    if features[node["column"]] in known:
+        word, bit = divmod(int(bins[node["column"]]), 64)
+        right = int(node["right_bins"][word]) >> bit & 1
+        return expected_output(tree, left + right, bins, features, known)
+    return sum(
+        tree[child]["rows"] / node["rows"] * expected_output(tree, child, bins, features, known)
+        for child in (left, left + 1)
+    )
+
+
+def shapley_values(forest, bins):
+    """The start, and each feature's mean effect over all orders in which features become known."""
+    features = forest.binner.features
+
+    @cache
+    def prediction(known):
+        trees = map(forest.tree, range(len(forest)))
+        outputs = [expected_output(tree, 0, bins, features, known) for tree in trees]
+        return forest.start + forest.learning_rate * sum(outputs)
+
+    orders = list(permutations(range(features.max() + 1)))
+    values = np.zeros(features.max() + 1)
+    for order in orders:
+        for rank, feature in enumerate(order):
+            before = frozenset(order[:rank])
+            values[feature] += prediction(before | {feature}) - prediction(before)
+    return prediction(frozenset()), values / len(orders)

@@ -211,9 +211,9 @@ def test_a_true_direction_costs_no_accuracy(loss):
     ("monotone", "message"),
     [
         ({"colour": 1}, "'colour', whose categories have no order"),
-        ({"size": 1}, "'size'; the columns are a, colour"),
-        ({5: 1}, "column 5"),
-        ({"a": 2}, "1 or -1 for 'a'"),
+        ({"size": 1}, "'size', which is not a feature"),
+        ({5: 1}, "names 5"),
+        ({"a": 2}, "'a' the direction 1 or -1"),
         ([1, 0], "monotone"),
     ],
 )

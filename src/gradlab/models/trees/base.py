@@ -19,6 +19,7 @@ from gradlab.models.trees.edges import MAX_BINS
 from gradlab.models.trees.forest import Forest
 from gradlab.models.trees.inspection import TreeNode, describe_tree, tree_as_text
 from gradlab.models.trees.objective import MAX_ROWS, scaled_weights
+from gradlab.models.trees.shapley import expected_value, shapley_values
 from gradlab.models.trees.storage import forest_from_arrays, forest_to_arrays
 from gradlab.models.trees.training import train
 from gradlab.models.trees.workspace import Growth
@@ -99,6 +100,11 @@ class BaseTrees(TableEstimator):
         counts = [estimators[index].n_trees_ for index in ranked]
         predictions = longest.forest_.predict(longest._table(X), counts)
         return [predictions[rank] for rank in np.argsort(ranked)]
+
+    def contributions(self, X: Any) -> tuple[float, np.ndarray]:
+        """The mean prediction in training, and each column's exact Shapley value in each row."""
+        table = self._table(X)
+        return expected_value(self.forest_), shapley_values(self.forest_, table)
 
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
         """The predictions after one tree, after two, and so on."""

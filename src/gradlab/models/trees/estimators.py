@@ -1,6 +1,6 @@
 """The tree models as scikit-learn estimators."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from numbers import Integral, Real
 from typing import Any, ClassVar
 
@@ -11,6 +11,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from gradlab.models.contract import TrainingData
 from gradlab.models.curves import Stopping, fixed_trees
 from gradlab.models.losses import LOSS_NAMES, Loss, make_loss
+from gradlab.models.monotone import check_monotone, monotone_signs
 from gradlab.models.trees.base import BaseTrees
 from gradlab.models.trees.binning import Binner
 from gradlab.models.trees.workspace import Growth
@@ -109,6 +110,10 @@ class BoostingRegressor(BaseTrees):
         self.monotone = monotone
         self.random_state = random_state
 
+    def _validate_params(self) -> None:
+        super()._validate_params()
+        check_monotone(self.monotone)
+
     def _loss(self) -> Loss:
         return make_loss(self.loss, self.quantile, self.power)
 
@@ -122,21 +127,8 @@ class BoostingRegressor(BaseTrees):
             subsample=self.subsample,
             max_features=self.max_features,
             seed=check_random_state(self.random_state).randint(2**31),
-            monotone=tuple(self._directions(binner)),
+            monotone=monotone_signs(self, binner.levels),
         )
-
-    def _directions(self, binner: Binner) -> Iterator[tuple[int, int]]:
-        names = list(getattr(self, "feature_names_in_", []))
-        for column, direction in (self.monotone or {}).items():
-            if column not in names and column not in range(self.n_features_in_):
-                known = ", ".join(names) or f"numbered from 0 to {self.n_features_in_ - 1}"
-                raise ValueError(f"monotone names the column {column!r}; the columns are {known}.")
-            feature = names.index(column) if column in names else int(column)
-            if feature in binner.levels:
-                raise ValueError(f"monotone names {column!r}, whose categories have no order.")
-            if direction not in (1, -1):
-                raise ValueError(f"monotone needs 1 or -1 for {column!r}, not {direction!r}.")
-            yield feature, int(direction)
 
     def _stopping(self, data: TrainingData) -> Stopping:
         n_trees = self.n_trees or _USUAL_TREES

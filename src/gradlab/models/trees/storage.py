@@ -62,6 +62,7 @@ def forest_from_arrays(arrays: Mapping[str, np.ndarray]) -> Forest:
     start, rate = (float(read_array(arrays, name, "f")) for name in ("start", "learning_rate"))
     require(np.isfinite([start, rate]).all(), "start")
     require(np.isfinite(nodes["output"]).all(), "node_output")
+    require(nodes["rows"][np.repeat(sizes > 1, sizes)].all(), "node_rows")
     require(np.isfinite(nodes["gain"]).all(), "split_gain")
     return Forest(binner, start, rate, nodes, bounds, "log" if "log_link" in arrays else "identity")
 

@@ -1,5 +1,6 @@
 """All the memory that growing trees needs, set aside once per fit."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -90,7 +91,7 @@ class Growth(NamedTuple):
     subsample: float = 1.0
     max_features: float = 1.0
     seed: int = 0
-    monotone: tuple[tuple[int, int], ...] = ()  # pairs of a feature and its direction
+    monotone: Sequence[int] = ()  # 1, -1 or 0 for each feature
 
 
 class Workspace(NamedTuple):
@@ -151,8 +152,8 @@ def new_workspace(
 
     histograms = aligned_zeros(width * n_slots, n_columns * STRIDE, np.int64)
     directions = np.zeros(n_columns, np.int64)
-    for feature, direction in growth.monotone:
-        directions[binned.binner.features == feature] = direction
+    if growth.monotone:
+        directions[:] = np.take(growth.monotone, binned.binner.features)
     scratch = aligned_zeros(n_workers, _CHUNK_ROWS // 4, np.int64)
     return Workspace(
         rules=rules,
@@ -209,7 +210,7 @@ def _rules(
     rules["has_gradients"] = has_hessians or loss.name != "squared"
     rules["has_hessians"] = has_hessians
     rules["has_categories"] = binned.binner.unordered.any()
-    rules["is_monotone"] = bool(growth.monotone)
+    rules["is_monotone"] = any(growth.monotone)
     rules["refits_leaves"] = loss.refits_leaves
     rules["weights_are_counts"] = objective.weights_are_counts
     rules["n_counted"] = objective.n_counted

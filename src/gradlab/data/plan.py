@@ -61,7 +61,8 @@ class Plan:
         return replace(date, name=name, part=part, categorical=name in self.categories)
 
     def _add_lookup(self, name: str, join: Join, path: Path) -> None:
-        options, setting = FileOptions(encoding=self.spec.encoding), f"dataset.joins.{name}"
+        options = FileOptions(encoding=self.spec.encoding, keep_totals=self.spec.keep_totals)
+        setting = f"dataset.joins.{name}"
         map_names = (join.key, join.values) if join.values else None
         self.lookups[name] = lookup = open_table(path, options, map_names=map_names)
         key = lookup.column(join.key, setting)

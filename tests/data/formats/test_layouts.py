@@ -118,6 +118,7 @@ def test_every_layout_gives_the_clean_table_in_training_and_after(tmp_path, layo
     ("header", "names"),
     [
         ("town,size,size,price\n,sq m,rooms,EUR\n", ["town", "size sq m", "size rooms", "price"]),
+        (",a,a,b\n,x,y,x\ntown,,,\n", ["town", "a x", "a y", "b"]),
         (",old,,new\ntown,size,price,price\n", ["town", "size", "price old", "price new"]),
     ],
 )

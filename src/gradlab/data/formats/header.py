@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate, takewhile, zip_longest
+from itertools import accumulate, zip_longest
 
 import numpy as np
 import pyarrow as pa
@@ -19,7 +19,7 @@ HEAD_ROWS = 200
 
 FIGURE = re.compile(f"{ANY_NUMBER}|{ANY_DATE}")
 _UNIT = re.compile(r"-*|\[.*\]|\(.*\)")
-_ALMOST_FIGURE = re.compile(r"[-<>~:]? ?([0-9.,]+( ?\S{1,4})?|: .+|[Ii]nf)")  # 7.2 p, <0.5
+_ALMOST_FIGURE = re.compile(r"[-<>~:]? ?([0-9.,]+( ?[^\s/]{1,4})?|: .+|[Ii]nf)")  # 7.2 p, <0.5
 
 Subheaders = tuple[tuple[str, ...], ...]  # rows of descriptions, units or codes below the names
 
@@ -144,12 +144,15 @@ class _Head:
     def subheaders(self, top: int, familiar: Subheaders) -> list[int]:
         """The rows below the names that say more about the columns."""
         known = [set(row) | {""} for row in familiar]
-        below = (i for i in self.live if i > top)
-        return list(
-            takewhile(
-                lambda i: any({*self.rows[i]} <= row for row in known) or self._describes(i), below
-            )
-        )
+        below: list[int] = []
+        for i in (i for i in self.live if i > top):
+            row = self.rows[i]
+            # Under a header of several rows, pandas gives the index's name a row of its own.
+            names_the_index = below and not self.rows[top][0] and not any(row[1:])
+            if not (names_the_index or any({*row} <= each for each in known) or self._describes(i)):
+                break
+            below.append(i)
+        return below
 
     def names(self, top: int, below: list[int]) -> list[str]:
         """Names that are blank or repeat are completed from the header's other rows."""

@@ -81,9 +81,11 @@ def kind_of(name: str, values: pa.Array) -> tuple[Kind, str | None]:
 
 def with_notation(column: Column, values: pa.Array, options: FileOptions) -> Column:
     """The column with its unit, its style of durations or its century, as these values show."""
-    if column.kind == "number":
+    if column.kind == "number" and options.blanks:
         column = replace(column, blanks=_numbers_among(options.blanks))
     if column.kind not in _PATTERNS or not cells.is_text(values):
+        return column
+    if cells.quick_cast(values, pa.float64()) is not None:
         return column
     sample = cells.trimmed(_sample(values, rows=200)).drop_null()
     if column.kind == "date":
@@ -116,9 +118,9 @@ def settled(column: Column, values: pa.Array, habits: Habits) -> Column:
 
 
 def _has_unit_or_durations(text: pa.Array) -> bool:
-    return bool(cells.matches(text[:50], r".*\d.*").any()) and (
-        durations.are_durations(text) or suffixes.unit_of(text) is not None
-    )
+    if cells.matches(text[:50], r"[-+−$PpTt.,]*\d.*").mean() < 0.5:  # spares plain words the rest
+        return False
+    return durations.are_durations(text) or suffixes.unit_of(text) is not None
 
 
 def _different(values: pa.Array) -> pa.Array:

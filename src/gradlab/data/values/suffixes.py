@@ -11,7 +11,8 @@ from gradlab.data.values.numbers import ANY_NUMBER, digits_pattern
 
 # Footnote marks, and the letters of official statistics: provisional, estimated, break ...
 _FLAG = r" ?[*†‡]+| ?\([a-z]\)| ?\[[a-z]\]| [bcdefnprsuz]| [bde][depu]{1,2}"
-_UNIT = r"[\pL°′″/][\pL°/^·. -]{0,15}(?:[23]|100 ?\pL+)?"
+_LETTER = r"[A-Za-z\x{80}-\x{10FFFF}]"  # near enough, and \pL takes 20 ms to compile
+_UNIT = rf"(?:{_LETTER}|/)(?:{_LETTER}|[/^. -]){{0,15}}(?:[23]|100 ?{_LETTER}+)?"
 _WITH_UNIT = rf"^(?:[-+−]?\$?(?:{digits_pattern('point')}|{digits_pattern('comma')}))"
 _MULTIPLIER = re.compile(r"[kmbt]|mn|bn|mio|cr|(?:thousand|[mb]illion|lakh|lac|crore)")
 
@@ -35,7 +36,7 @@ def unit_of(text: pa.Array) -> str | None:
 def without_suffixes(text: pa.Array, suffixes: Sequence[str]) -> pa.Array:
     """In any letter case, and in the plural too."""
     endings = "|".join(re.escape(suffix.strip()).replace(r"\ ", " ") for suffix in suffixes)
-    return _without(text, rf"(?i:^|([\d:]) ?|(\pL) )(?i:(?:{endings})s?)$", r"\1\2")
+    return _without(text, rf"(?i:^|([\d:]) ?|({_LETTER}) )(?i:(?:{endings})s?)$", r"\1\2")
 
 
 def without_flags(text: pa.Array) -> pa.Array:

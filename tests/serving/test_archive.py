@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from gradlab.errors import UserError
-from gradlab.serving import archive
+from gradlab.models.kinds import _CLASSES
 from gradlab.serving.archive import pack, unpack
 
 STORED = Path(__file__).parent / "stored"
@@ -21,7 +21,7 @@ BOOSTING = STORED / "1-boosting.gradlab"
 
 
 def test_every_kind_has_a_stored_model_of_this_format():
-    kinds = [*archive._CLASSES, "foreign"]
+    kinds = [*_CLASSES, "foreign"]
     assert {f"1-{kind}" for kind in kinds} <= set(PREDICTIONS)
 
 

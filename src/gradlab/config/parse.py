@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from gradlab.config.estimators import build_estimator, parameter_names
+from gradlab.config.estimators import build_estimator, parameter_names, takes_blanks
 from gradlab.config.schema import Config, Options
 from gradlab.config.typed import typed
 from gradlab.errors import UserError
@@ -29,7 +29,7 @@ def parse_config(settings: dict[str, Any]) -> Config:
         config.model.params.setdefault("random_state", config.seed)
     estimator = build_estimator(config.model)
     is_native = config.preprocessing.categories == "native"
-    if is_native and not estimator.__sklearn_tags__().input_tags.allow_nan:
+    if is_native and not takes_blanks(estimator):
         raise UserError(
             f"Model {config.model.name} takes no blanks or categories, so it cannot have"
             " preprocessing=native. Use standard or ordinal."

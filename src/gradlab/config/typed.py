@@ -91,9 +91,18 @@ def flatten(settings: dict[str, Any], prefix: str = "") -> dict[str, str]:
     for key, value in settings.items():
         if isinstance(value, dict):
             flat |= flatten(value, f"{prefix}{key}.")
+        elif _holds_parts(value):
+            flat |= flatten({str(at): item for at, item in enumerate(value)}, f"{prefix}{key}.")
         else:
             flat[f"{prefix}{key}"] = as_typed(value)
     return flat
+
+
+def _holds_parts(value: Any) -> bool:
+    """Whether it is a list of a model's parts, such as a pipeline's steps."""
+    return isinstance(value, list) and any(
+        "_target_" in item if isinstance(item, dict) else _holds_parts(item) for item in value
+    )
 
 
 def as_typed(value: Any) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from gradlab.config.estimators import estimator_class, parameter_names
+from gradlab.config.estimators import estimator_class, parameter_names, targets_within
 from gradlab.config.parse import MODEL_IDENTITY, parse_config
 from gradlab.config.schema import Config
 from gradlab.config.trial import Trial
@@ -37,7 +37,11 @@ def plan(request: Request, _: Tell) -> tuple[list[Trial], dict[str, float]]:
 
 
 def plan_trial(swept: dict[str, str], config: Config, source: Source) -> Trial:
-    code = code_version(), own_code_version(config.model.target), package_versions()
+    code = (
+        code_version(),
+        [*map(own_code_version, targets_within(config.model))],
+        package_versions(),
+    )
     free: frozenset[str] = getattr(estimator_class(config.model.target), "free_params", frozenset())
 
     def key_without(ignored: Collection[str]) -> str:

@@ -9,7 +9,6 @@ import io
 import json
 from dataclasses import asdict
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import Any
 from zipfile import ZipFile
 
@@ -18,40 +17,24 @@ import numpy as np
 from gradlab.data.encoding import Encoder
 from gradlab.data.recipe import Recipe
 from gradlab.errors import UserError
-from gradlab.models.foreign import dump_estimator, load_estimator
+from gradlab.models.foreign import dump_estimator, kinds_within, load_estimator
+from gradlab.models.kinds import class_of, kind_of
 from gradlab.record import PackedModel
 from gradlab.serving import MODEL_FILE
 from gradlab.serving.model import Model
 
 FORMAT_VERSION = 2
 
-# A file names its estimator's kind, and only these classes are ever made from that name.
-_CLASSES = {
-    "batch_gd": "gradlab.models.linear.batch:BatchGDRegressor",
-    "sgd": "gradlab.models.linear.stochastic:StochasticGDRegressor",
-    "normal_equation": "gradlab.models.linear.normal_equation:NormalEquationRegressor",
-    "boosting": "gradlab.models.trees.estimators:BoostingRegressor",
-    "network": "gradlab.models.network.estimator:NetworkRegressor",
-    "tree": "gradlab.models.trees.estimators:TreeRegressor",
-    "mean": "gradlab.models.mean:MeanRegressor",
-    "sklearn_ridge": "gradlab.models.peers.ridge:RidgeRegressor",
-    "sklearn_hist_gb": "gradlab.models.peers.hist_gb:HistGBRegressor",
-    "lightgbm": "gradlab.models.peers.lightgbm:LightGBMRegressor",
-    "xgboost": "gradlab.models.peers.xgboost:XGBoostRegressor",
-    "catboost": "gradlab.models.peers.catboost:CatBoostRegressor",
-}
-_KINDS = {path: kind for kind, path in _CLASSES.items()}
-
 
 def packed(model: Model) -> PackedModel:
     example = model.recipe.example().to_json(orient="split", index=False, double_precision=15)
-    library = type(model.estimator).__module__.rpartition(".")[2]  # a peer is named after its own
-    return PackedModel(pack(model), example, (library,))
+    # A peer is named after its library.
+    return PackedModel(pack(model), example, kinds_within(model.estimator))
 
 
 def pack(model: Model) -> bytes:
     estimator = model.estimator
-    kind = _KINDS.get(f"{type(estimator).__module__}:{type(estimator).__name__}", "foreign")
+    kind = kind_of(estimator)
     manifest = {
         "format_version": FORMAT_VERSION,
         "kind": kind,
@@ -109,7 +92,7 @@ def _estimator(manifest: dict[str, Any], files: dict[str, bytes]) -> Any:
         name.removesuffix(".npy"): np.load(io.BytesIO(content), allow_pickle=False)
         for name, content in files.items()
     }
-    unfitted = resolve_name(_CLASSES[manifest["kind"]])(**manifest["params"])
+    unfitted = class_of(manifest["kind"])(**manifest["params"])
     return unfitted.restore(arrays)
 
 

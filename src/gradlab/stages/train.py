@@ -38,8 +38,8 @@ def summary_settings(model: ModelSpec) -> ModelSpec:
 
 def summarise(features: Features, model: ModelSpec) -> Any:
     """The one pass over the rows that fits then share: bins, or XᵀX."""
-    estimator = build_estimator(model)
-    return estimator.prepare(features.for_training) if isinstance(estimator, Estimator) else None
+    is_ours = issubclass(estimator_class(model.target), Estimator)
+    return build_estimator(model).prepare(features.for_training) if is_ours else None
 
 
 def train(

@@ -125,3 +125,13 @@ def test_a_rate_above_the_safe_one_that_trains_well_is_kept(noise):
     model = StochasticGDRegressor(0.004).fit(*data)
     assert model.history_.diagnostics["safe_rate"] < 0.002
     assert model.score(*data[2:4]) > NormalEquationRegressor().fit(*data).score(*data[2:4]) - 0.2
+
+
+def test_a_spike_after_an_outlying_row_does_not_make_a_good_fit_unstable():
+    data = table(200)
+    data.X[0, 0] = 40
+    data.y[0] += 40 * NormalEquationRegressor().fit(data.X[1:], data.y[1:]).coef_[0] + 5
+    model = StochasticGDRegressor(0.02, n_iterations=100, patience=100).fit(*data)
+    after_best = model.history_.curves["train_loss"][model.history_.best_step :]
+    assert after_best.max() > data.y.var()
+    assert model.score(*data[2:4]) > 0.5

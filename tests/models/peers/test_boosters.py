@@ -211,6 +211,13 @@ def test_ridge_gives_the_penalty_our_meaning(l2_penalty):
     )
 
 
-@pytest.mark.parametrize("model", [RidgeRegressor(), HistGBRegressor(n_trees=5, learning_rate=0.9)])
-def test_scikit_learn_conventions(model):
-    check_estimator(model, on_skip=None)
+def test_scikit_learn_conventions(booster):
+    # CatBoost draws at random by row, so a repeated row is not quite a heavier one.
+    inexact = {"check_sample_weight_equivalence_on_dense_data": ""}
+    excused = inexact if booster is CatBoostRegressor else None
+    model = booster(n_trees=5, learning_rate=0.9, max_depth=3)
+    check_estimator(model, on_skip=None, expected_failed_checks=excused)
+
+
+def test_ridge_follows_scikit_learn_conventions():
+    check_estimator(RidgeRegressor(), on_skip=None)

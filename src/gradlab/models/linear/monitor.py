@@ -12,7 +12,7 @@ from gradlab.models.linear.surface import Evaluation
 from gradlab.models.stopping import stopping_point
 
 _PAST_PLOTTING = 1e12  # times the objective at the start
-_FAR_WORSE = 1.5  # times the mean predictor's objective
+_FAR_WORSE = 1.25  # times the mean predictor's objective
 _TRACED_WEIGHTS = 1 << 18
 
 
@@ -84,7 +84,9 @@ class Monitor:
         """Whether the objective goes up and down, and is far worse than the mean predictor's."""
         objective = self.curves["objective"]
         has_risen = bool((np.diff(objective) > 0).any())
-        return has_risen and objective[self.best_step :].max() > _FAR_WORSE * mean_objective
+        # One spike, as after an outlying row, does not spoil a good fit.
+        kept, typical = objective[self.best_step], np.median(objective[self.best_step :])
+        return has_risen and max(kept, typical) > _FAR_WORSE * mean_objective
 
     def history(self, diagnostics: dict[str, float], traces: Mapping[str, np.ndarray]) -> History:
         assert self.outcome is not None

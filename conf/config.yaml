@@ -14,7 +14,7 @@ objective: auto           # ranks trials: val_rmse, or val_log_rmse for a log ta
 accuracy_tolerance: 0.15  # a prediction is accurate within this share of the actual value
 margin: 0.01              # a cheaper tie is recommended if it is surely this close to the leader
 
-mlflow_experiment: gradlab  # where the runs go
+mlflow_experiment: null     # where the runs go; null is MLFLOW_EXPERIMENT_NAME, or else gradlab
 force: false                # true trains every trial anew, rather than reusing those that exist
 workers: null               # processes in a sweep; null is one for each core that memory allows
 cache_gb: 10                # size limit of the stage cache; 0 turns it off

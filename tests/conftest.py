@@ -6,7 +6,8 @@ import pytest
 from hypothesis import settings
 from playwright.sync_api import sync_playwright
 
-os.environ.pop("MLFLOW_TRACKING_URI", None)  # tests must never write to a real store
+for name in "MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI", "MLFLOW_EXPERIMENT_NAME":
+    os.environ.pop(name, None)  # tests must never write to a real store
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)

@@ -2,6 +2,7 @@
 
 import sys
 import uuid
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -77,11 +78,13 @@ def main() -> None:
     finally:
         if task.search_marker.exists():
             from gradlab.running.runner import end_search
+            from gradlab.tracking.outages import cleaning_up
 
             margin = float(task.search_marker.read_text())
             task.search_marker.unlink()
-            if result := end_search(task.root, task.command_id, margin, completed):
-                _announce(result)
+            with nullcontext() if completed else cleaning_up():
+                if result := end_search(task.root, task.command_id, margin, completed):
+                    _announce(result)
 
 
 def _announce(result: "Result") -> None:

@@ -61,7 +61,7 @@ class Descent(Settings, frozen=True):
     start: Annotated[float, Meta(ge=-1e6, le=1e6)]
     max_steps: Annotated[int, Meta(ge=1, le=100_000)]
     min_step: Positive
-    mlflow_experiment: str
+    mlflow_experiment: str | None
 
 
 class Generate(Settings, frozen=True):

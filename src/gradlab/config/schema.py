@@ -90,7 +90,7 @@ class Options(Settings, frozen=True, kw_only=True):
     """How trials are run and judged, which never changes their results."""
 
     margin: Margin
-    mlflow_experiment: Annotated[str, Meta(min_length=1)]
+    mlflow_experiment: Annotated[str, Meta(min_length=1)] | None
     force: bool
     workers: Annotated[int, Meta(ge=1)] | None
     cache_gb: Annotated[float, Meta(ge=0)]

@@ -2,6 +2,7 @@
 
 import os
 import time
+import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -101,7 +102,7 @@ class Cache:
 
 def save(value: object, file: Path) -> None:
     """The file appears whole or not at all, and ends in a checksum of the rest."""
-    unfinished = file.with_suffix(f".{os.getpid()}.partial")
+    unfinished = file.with_suffix(f".{uuid.uuid4().hex}.partial")  # machines share pids
     try:
         joblib.dump(value, unfinished)
         checksum = _checksum(unfinished, unfinished.stat().st_size)

@@ -12,6 +12,7 @@ from tempfile import TemporaryDirectory, mkdtemp
 from typing import Any
 from urllib.parse import quote
 
+import psutil
 from mlflow import MlflowClient
 from sqlalchemy import event
 from sqlalchemy.pool import Pool
@@ -19,6 +20,10 @@ from sqlalchemy.pool import Pool
 from gradlab.tracking import quietly
 
 _LAST_SEEN = "gradlab.store_folder"  # a tag of the default experiment, which cannot be deleted
+_LOCAL_FILE_SYSTEMS = {
+    *("apfs", "bcachefs", "btrfs", "ext2", "ext3", "ext4", "f2fs", "hfs", "jfs", "overlay"),
+    *("tmpfs", "ufs", "xfs", "zfs"),
+}
 _PATH_COLUMNS = (
     ("experiments", "artifact_location"),
     ("runs", "artifact_uri"),
@@ -34,9 +39,12 @@ def uri_of(database: Path) -> str:
 
 def set_up(database: Path) -> None:
     """Make the file ready for MLflow. The caller holds its lock."""
+    if not (is_local := _is_on_local_disk(database)):
+        _use_rollback_journal(database)
     if _is_empty(database):
         _create(database)
-    _use_write_ahead_log(database)
+    if is_local:
+        _use_write_ahead_log(database)
     _follow_move(database, database.parent)
 
 
@@ -85,6 +93,22 @@ def _checkpoint_at_exit(database: Path) -> None:
         with suppress(sqlite3.Error):
             if database.exists():
                 _execute(database, "PRAGMA wal_checkpoint(PASSIVE)")
+
+
+def _is_on_local_disk(database: Path) -> bool:
+    mounts = {Path(each.mountpoint): each.fstype for each in psutil.disk_partitions(all=True)}
+    nearest = next((mounts[folder] for folder in database.parents if folder in mounts), None)
+    return nearest in _LOCAL_FILE_SYSTEMS
+
+
+def _use_rollback_journal(database: Path) -> None:
+    """The write-ahead log needs shared memory, which machines that share a folder do not have.
+
+    A store may have come with that log. Under an exclusive lock it is read without such memory.
+    """
+    with closing(_connect(database)) as connection:
+        connection.execute("PRAGMA locking_mode = EXCLUSIVE")
+        connection.execute("PRAGMA journal_mode = DELETE")
 
 
 def _use_write_ahead_log(database: Path) -> None:

@@ -1,25 +1,32 @@
 """Starts and ends runs, and writes records to them."""
 
 import getpass
+import json
 import math
 import os
 import re
 import socket
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from urllib.parse import unquote, urlparse
 
 import psutil
 from mlflow.entities import Metric, Param, Run, RunTag
+from mlflow.exceptions import MlflowException
+from mlflow.utils.credentials import read_mlflow_creds
 
 from gradlab.errors import UserError, without_passwords
-from gradlab.provenance import code_version, git_commit
+from gradlab.provenance import code_version, digest, git_commit
 from gradlab.record import Record
 from gradlab.tracking import tags
-from gradlab.tracking.store import Store, plain_errors
+from gradlab.tracking.outages import cleaning_up, is_server
+from gradlab.tracking.store import Store, is_denied, plain_errors
 
 # The layout of a run's tags and files. Later versions of gradlab read all earlier ones.
 RUN_FORMAT = 2
+# MLflow's limits, in characters. A tag may hold a little more than a param.
+LONGEST_NAME, LONGEST_VALUE = 250, 6000
 
 
 @plain_errors()
@@ -30,13 +37,14 @@ def start_run(
         tags.FORMAT: str(RUN_FORMAT),
         tags.CODE: code_version(),
         tags.PROCESS: this_process(),
-        tags.USER: getpass.getuser(),
+        tags.USER: user_name(),
         tags.SOURCE: "gradlab",
     }
     if commit := git_commit():
         origin[tags.COMMIT] = commit
     start = int((time.time() - seconds_ago) * 1000)
-    return store.client.create_run(experiment_id, start, origin | identity, name[:250])
+    name = _short(name, LONGEST_NAME)
+    return store.client.create_run(experiment_id, start, origin | identity, name)
 
 
 @contextmanager
@@ -45,7 +53,7 @@ def ending(store: Store, run: Run, status: str = "FINISHED") -> Iterator[None]:
     try:
         yield
     except BaseException as error:
-        with suppress(Exception):  # the store may be the very thing that failed
+        with cleaning_up():
             failure = "FAILED" if isinstance(error, Exception) else "KILLED"
             store.client.set_terminated(run.info.run_id, failure)
         raise
@@ -78,9 +86,29 @@ def write_record(
     run.data.tags.update(facts)
 
 
+def as_tag(values: Mapping[str, str]) -> str:
+    """JSON that fits in a tag, which it would no longer be if it were cut as a whole."""
+    longest = LONGEST_VALUE
+    while True:
+        text = json.dumps({key: _short(value, longest) for key, value in values.items()})
+        if len(text) <= LONGEST_VALUE or longest < 50:
+            return text
+        longest //= 2
+
+
+def user_name() -> str:
+    """The login to the server, if there is one: several people may share an account here."""
+    uri = os.environ.get("MLFLOW_TRACKING_URI", "")
+    if not is_server(uri):
+        return getpass.getuser()
+    address = urlparse(uri)
+    login = unquote(address.username or "") if address.password else read_mlflow_creds().username
+    return login or getpass.getuser()
+
+
 def is_own() -> str:
     """A filter for this user's runs."""
-    return f'tags.`{tags.USER}` = "{getpass.getuser()}"'
+    return f'tags.`{tags.USER}` = "{user_name()}"'
 
 
 def this_process() -> str:
@@ -95,7 +123,30 @@ def close_abandoned_runs(store: Store, experiment_id: str) -> None:
     ):
         pid, _, host = run.data.tags.get(tags.PROCESS, "").partition("@")
         if host == socket.gethostname() and not psutil.pid_exists(int(pid)):
-            store.client.set_terminated(run.info.run_id, "KILLED")
+            with _if_allowed():  # a token does not say whose it is
+                store.client.set_terminated(run.info.run_id, "KILLED")
+                if run.data.tags.get(tags.ROLE) == "trial":  # cut short while being logged
+                    discard(store, run)
+
+
+@plain_errors()
+def discard(store: Store, run: Run) -> None:
+    """Whoever may edit an experiment but not delete in it takes the run out of its sweeps."""
+    with _if_allowed():
+        store.client.delete_run(run.info.run_id)
+        return
+    for key in run.data.tags:
+        if key == tags.PARENT or key.startswith(tags.member_of("")):
+            store.client.delete_tag(run.info.run_id, key)
+
+
+@contextmanager
+def _if_allowed() -> Iterator[None]:
+    try:
+        yield
+    except MlflowException as error:
+        if not is_denied(error):
+            raise
 
 
 def format_of(run: Run) -> int:
@@ -110,11 +161,13 @@ def check_format(run: Run) -> Run:
 
 def _safe(key: str) -> str:
     """One key with a character that MLflow refuses would fail its whole batch."""
-    return re.sub(r"[^\w /.:-]", "_", key)[:250]
+    return re.sub(r"[^\w /.:-]", "_", key)[:LONGEST_NAME]
 
 
-def _short(value: str) -> str:
-    return without_passwords(value)[:6000]
+def _short(value: str, longest: int = LONGEST_VALUE) -> str:
+    """Values that differ still do when cut. PostgreSQL stores no NUL."""
+    text = without_passwords(value).replace("\0", "\\0")
+    return text if len(text) <= longest else f"{text[: longest - 11]}...{digest(text):.8}"
 
 
 def _literal(text: str) -> str:

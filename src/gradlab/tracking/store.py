@@ -1,30 +1,35 @@
 """Opens the MLflow store: the one in this folder, or the one that MLFLOW_TRACKING_URI names."""
 
 import os
+import re
 import sqlite3
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, cast
 from urllib.parse import unquote, urlparse
 
 import requests
 from filelock import FileLock
 from mlflow import MlflowClient
-from mlflow.entities import Run
+from mlflow.entities import Experiment, Run
 from mlflow.exceptions import MlflowException
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 from sqlalchemy.exc import SQLAlchemyError
 
 from gradlab.errors import UserError, without_passwords
 from gradlab.paths import STORE
+from gradlab.tracking import tags
 from gradlab.tracking.database import readable_copy, set_up, uri_of
+from gradlab.tracking.outages import PatientClient, is_server, patiently
 
 PAGE_SIZE = 5000
+DEFAULT_EXPERIMENT = "gradlab"
+_FAILURES = MlflowException, requests.RequestException, SQLAlchemyError, sqlite3.Error, ImportError
 
 
 @contextmanager
@@ -32,8 +37,14 @@ def plain_errors() -> Iterator[None]:
     """A decorator for work on the store, whose failures are about the store and not the code."""
     try:
         yield
-    except (MlflowException, SQLAlchemyError, sqlite3.Error, ImportError) as error:
-        raise UserError(f"MLflow: {str(error).strip().splitlines()[0]}") from error
+    except _FAILURES as error:
+        # A database names the cause after a preamble, and before the statement and its values.
+        cause = re.sub(r"(?s)\(raised as a result of .*?\)\s|\[SQL:.*", "", str(error))
+        raise UserError(f"MLflow: {without_passwords(' '.join(cause.split()))[:1000]}") from error
+
+
+def is_denied(error: MlflowException) -> bool:
+    return error.error_code == "PERMISSION_DENIED"
 
 
 @dataclass(frozen=True)
@@ -44,29 +55,41 @@ class Store:
 
     @property
     def server(self) -> str | None:
-        is_server = urlparse(self.uri).scheme in ("http", "https")
-        return without_passwords(self.uri).rstrip("/") if is_server else None
+        return without_passwords(self.uri).rstrip("/") if is_server(self.uri) else None
 
     @plain_errors()
-    def experiment_id(self, name: str) -> str:
-        """For logging to."""
+    def experiment_id(self, name: str | None) -> str:
+        """For logging to. One that cannot be logged to is refused now, before any training."""
+        name = name or os.environ.get("MLFLOW_EXPERIMENT_NAME") or DEFAULT_EXPERIMENT
         if self.database and not _is_writable(self.database):
             raise UserError(f"The store {self.database} is read-only, so nothing can be logged.")
         with _set_up_lock(self.database):
-            experiment = self.client.get_experiment_by_name(name)
-            if experiment is None:
-                try:
-                    root = (self.database.parent / "artifacts").as_uri() if self.database else None
-                    return self.client.create_experiment(name, root)
-                except MlflowException:  # no lock covers a server's other clients
-                    if (experiment := self.client.get_experiment_by_name(name)) is None:
-                        raise
+            experiment = self.client.get_experiment_by_name(name) or self._new_experiment(name)
         if experiment.lifecycle_stage == "deleted":
             raise UserError(
                 f"The MLflow experiment '{name}' was deleted, and its name cannot be used again."
                 " Restore it, or choose another with mlflow_experiment=NAME."
             )
+        if self.server or tags.USED not in experiment.tags:
+            try:
+                self.client.set_experiment_tag(experiment.experiment_id, tags.USED, "true")
+            except MlflowException as error:
+                if not is_denied(error):
+                    raise
+                raise UserError(
+                    f"You may not log to the MLflow experiment '{name}'. Ask its owner for EDIT"
+                    " permission, or choose another with mlflow_experiment=NAME."
+                ) from error
         return experiment.experiment_id
+
+    def _new_experiment(self, name: str) -> Experiment:
+        root = (self.database.parent / "artifacts").as_uri() if self.database else None
+        try:
+            return self.client.get_experiment(self.client.create_experiment(name, root))
+        except MlflowException:  # no lock covers a server's other clients
+            if (experiment := self.client.get_experiment_by_name(name)) is None:
+                raise
+            return experiment
 
     @plain_errors()
     def search(
@@ -76,17 +99,27 @@ class Store:
         order: str = "start_time DESC",
         experiment_id: str | None = None,
     ) -> list[Run]:
-        """The matching runs of one experiment, or of all."""
-        experiments = (
-            [experiment_id]
-            if experiment_id
-            else [found.experiment_id for found in _pages(self.client.search_experiments)]
-        )
-        page_size = min(limit or PAGE_SIZE, PAGE_SIZE)
-        search = partial(
-            self.client.search_runs, experiments, query, order_by=[order], max_results=page_size
-        )
-        return list(islice(_pages(search), limit))
+        """The matching runs of one experiment, or of all.
+
+        The first few are looked for where gradlab has logged, and only failing that everywhere:
+        a team's server has thousands of experiments, and the first release marked none.
+        """
+
+        def runs_in(experiments: list[str]) -> list[Run]:
+            page_size = min(limit or PAGE_SIZE, PAGE_SIZE)
+            search = partial(
+                self.client.search_runs, experiments, query, order_by=[order], max_results=page_size
+            )
+            return list(islice(_pages(search), limit)) if experiments else []
+
+        if experiment_id:
+            return runs_in([experiment_id])
+        found = runs_in(self._experiments(f"tags.`{tags.USED}` = 'true'")) if limit else []
+        return found or runs_in(self._experiments())
+
+    def _experiments(self, query: str | None = None) -> list[str]:
+        search = partial(self.client.search_experiments, filter_string=query)
+        return [experiment.experiment_id for experiment in _pages(search)]
 
     @plain_errors()
     def write_files(self, run: Run, files: Mapping[str, bytes]) -> None:
@@ -102,9 +135,11 @@ class Store:
             return
         with TemporaryDirectory() as download:
             repository = get_artifact_repository(run.info.artifact_uri, self.uri)
+            file = Path(download, Path(name).name)
+            # The public call lists the folder first, and waits in threads that outlast Ctrl-C.
             with plain_errors():
-                file = repository.download_artifacts(name, download)
-            yield Path(file)
+                patiently(self.uri, partial(repository._download_file, name, str(file)))
+            yield file
 
     @contextmanager
     def _staged(self, run: Run) -> Iterator[Path]:
@@ -113,7 +148,8 @@ class Store:
             return
         with TemporaryDirectory() as upload:
             yield Path(upload)
-            get_artifact_repository(run.info.artifact_uri, self.uri).log_artifacts(upload)
+            repository = get_artifact_repository(run.info.artifact_uri, self.uri)
+            patiently(self.uri, partial(repository.log_artifacts, upload))
 
 
 def local_folder(run: Run) -> Path | None:
@@ -131,16 +167,23 @@ def _pages(search: Callable[..., Any]) -> Iterator[Any]:
 def open_store(root: Path) -> Store:
     uri = os.environ.get("MLFLOW_TRACKING_URI") or uri_of((root / STORE).resolve() / "mlflow.db")
     if not uri.startswith("sqlite:///"):
-        if uri.startswith(("http://", "https://")):
+        if is_server(uri):
             _check_reachable(uri)
-        return Store(uri, None, MlflowClient(uri, registry_uri=uri))
+        return Store(uri, None, _client(uri))
     database = Path(unquote(uri.removeprefix("sqlite:///").partition("?")[0])).resolve()
     if database.exists() and not _is_writable(database):
         uri = uri_of(readable_copy(database))
-        return Store(uri, database, MlflowClient(uri, registry_uri=uri))
+        return Store(uri, database, _client(uri))
     with _set_up_lock(database):
         set_up(database)
-        return Store(uri, database, MlflowClient(uri, registry_uri=uri))
+        return Store(uri, database, _client(uri))
+
+
+def _client(uri: str) -> MlflowClient:
+    registry = os.environ.get("MLFLOW_REGISTRY_URI") or uri
+    if is_server(uri) or is_server(registry):
+        return cast(MlflowClient, PatientClient(uri, registry))
+    return MlflowClient(uri, registry)
 
 
 def _is_writable(database: Path) -> bool:
@@ -152,12 +195,13 @@ def _set_up_lock(database: Path | None) -> AbstractContextManager[object]:
     return FileLock(database.with_suffix(".lock")) if database else nullcontext()
 
 
+@cache
 def _check_reachable(uri: str) -> None:
-    """Says so at once, where MLflow would retry for a long time first."""
+    """A server that was never there is a mistake, and not an outage to wait for."""
     try:
         requests.head(f"{without_passwords(uri).rstrip('/')}/health", timeout=5)
-    except requests.exceptions.SSLError:
-        pass  # it is there, and MLflow has its own certificate settings
+    except (requests.exceptions.SSLError, requests.ReadTimeout):
+        pass  # it is there: slow, or with a certificate for which MLflow has its own settings
     except requests.RequestException:
         raise UserError(
             f"The tracking server {uri} does not answer. Start it, or unset MLFLOW_TRACKING_URI."

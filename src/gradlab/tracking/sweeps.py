@@ -1,7 +1,7 @@
 """The run of a sweep: starting it, finding trials that it can reuse, and giving it its verdict."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -13,7 +13,8 @@ from gradlab.record import Record
 from gradlab.reports.verdict import Verdict
 from gradlab.tracking import tags
 from gradlab.tracking.lookup import trials_of
-from gradlab.tracking.runs import is_own, start_run, this_process, write_record
+from gradlab.tracking.outages import cleaning_up
+from gradlab.tracking.runs import discard, is_own, start_run, this_process, write_record
 from gradlab.tracking.store import Store, plain_errors
 from gradlab.tracking.trials import LoggedTrial
 from gradlab.tracking.views import save_view
@@ -60,7 +61,7 @@ def adopt_existing(store: Store, sweep: Run, wanted: Mapping[str, str]) -> list[
         if trial.is_reusable():
             kept[trial.key] = trial
         else:
-            store.client.delete_run(trial.id)
+            discard(store, trial.run)
     missing = {key: data for key, data in wanted.items() if key not in kept}
     for trial in _with_keys(store, sweep.info.experiment_id, missing):
         if trial.key not in kept and trial.is_reusable():
@@ -97,7 +98,7 @@ def tidy(store: Store, sweep: Run) -> list[LoggedTrial]:
     for trial in trials:
         if not trial.is_whole:
             store.client.set_terminated(trial.id, "KILLED")
-            store.client.delete_run(trial.id)
+            discard(store, trial.run)
     return [trial for trial in trials if trial.is_whole]
 
 
@@ -106,7 +107,7 @@ def tidied_on_failure(store: Store, sweep: Run) -> Iterator[None]:
     try:
         yield
     except BaseException:
-        with suppress(UserError):  # the store may be the very thing that failed
+        with cleaning_up():
             tidy(store, sweep)
         raise
 

@@ -23,6 +23,9 @@ FOLDER = "gradlab.folder"
 N_TRIALS = "gradlab.trials"  # set once it has its verdict
 MARGIN = "gradlab.margin"
 
+# Of an experiment
+USED = "gradlab.used"  # gradlab has logged to it
+
 # MLflow's own
 PARENT = "mlflow.parentRunId"
 USER = "mlflow.user"

@@ -24,7 +24,7 @@ from gradlab.record import Evaluation, Record
 from gradlab.serving import MODEL_FILE
 from gradlab.tracking import tags
 from gradlab.tracking.packaging import model_files
-from gradlab.tracking.runs import ending, start_run, write_record
+from gradlab.tracking.runs import as_tag, ending, start_run, write_record
 from gradlab.tracking.store import Store, plain_errors
 from gradlab.verdict.candidates import TrialResult
 from gradlab.verdict.resampling import ErrorSums
@@ -55,7 +55,7 @@ def log_trial(
         for key, value in flatten(settings).items()
         if not key.startswith("dataset.") or value not in ("null", "[]")
     }
-    identity = {tags.ROLE: "trial", tags.KEY: trial.key, tags.SWEPT: json.dumps(trial.swept)}
+    identity = {tags.ROLE: "trial", tags.KEY: trial.key, tags.SWEPT: as_tag(trial.swept)}
     if sweep:
         identity |= {tags.PARENT: sweep.info.run_id, tags.member_of(sweep.info.run_id): ""}
     facts = {

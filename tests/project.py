@@ -21,9 +21,10 @@ from gradlab.tracking.store import local_folder, open_store
 
 CHECKOUT = Path(__file__).parents[1]
 BIN = Path(sys.executable).parent
-HOUSES = ("dataset=table", "dataset.path=houses.csv", "dataset.target=price")
+TABLE = ("dataset=table", "dataset.path=houses.csv", "dataset.target=price")
+HOUSES = (*TABLE, "split=random")  # one split is a tenth of the fits
 MODELS = (
-    "mean,batch_gd,sgd,normal_equation,boosting,tree,"
+    "mean,batch_gd,sgd,normal_equation,boosting,tree,network,"
     "sklearn_ridge,sklearn_hist_gb,lightgbm,xgboost,catboost"
 )
 

@@ -14,5 +14,5 @@ hydra:
   sweeper:
     params:
       dataset: transactions,transactions_rich
-      model: batch_gd,sgd,normal_equation,boosting
+      model: batch_gd,sgd,normal_equation,boosting,network
       seed: 0,1,2

@@ -1,9 +1,9 @@
 # @package _global_
-# One trial for each fold, which the verdict aggregates. All folds have the same test rows.
+# Cross-validation: each setting is one run, scored on its out-of-fold predictions.
 split:
   name: kfold
   folds: 5
-  fold: null    # run only this one, counted from 0
+  fold: null    # validate only on this one, counted from 0
   test: 0.15    # share of the rows that is in no fold; may be 0
   test_seed: 0  # draws those rows
   column: null  # rows with the same value here stay in one fold

@@ -36,9 +36,7 @@ def train(
     root : the folder that holds mlruns/ and any conf/ of your own.
     """
     start_server(quiet=True)  # first, so that its imports run beside ours
-    from hydra.types import RunMode
-
-    from gradlab.config.composing import compose, dotted, overrides_of
+    from gradlab.config.composing import asks_for_a_sweep, compose, dotted, overrides_of
     from gradlab.config.hydra_errors import plain_hydra_errors
     from gradlab.running.grid import grid_request, point_request
     from gradlab.running.runner import run
@@ -46,7 +44,7 @@ def train(
     folder = Path(root).expanduser().resolve()
     given = _dataset_settings(data, target, folder) | dotted(settings or {})
     with plain_hydra_errors(), compose(folder, overrides_of(given, grid or {})) as (loader, config):
-        is_sweep = grid or config.hydra.mode == RunMode.MULTIRUN
+        is_sweep = grid or asks_for_a_sweep(config)
         request = (
             grid_request(loader, config, folder) if is_sweep else point_request(config, folder)
         )

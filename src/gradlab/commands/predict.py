@@ -20,6 +20,7 @@ def _predict(settings: Predict) -> None:
     rows = Path(settings.input).expanduser()
     show(f"Model: {origin}")
     if settings.output:
-        show(predict_file(model, rows, Path(settings.output).expanduser()))
+        extras = settings.interval, settings.contributions, settings.keep, settings.column
+        show(predict_file(model, rows, Path(settings.output).expanduser(), *extras))
     if settings.explain:
-        show(explain_row(model, rows, settings.explain))
+        show(explain_row(model, rows, settings.explain, settings.interval, settings.trace))

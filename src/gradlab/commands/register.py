@@ -18,3 +18,5 @@ def _register(settings: Register) -> None:
 
     trial = find_trial(open_store(Path()), settings.run)
     show(f"Registered as {register(trial, settings)}: {trial.description}")
+    if trial.origin_id:
+        show(f"It was judged by the scores of the trial that it comes from, {trial.origin_id:.8}.")

@@ -1,5 +1,6 @@
 """`gradlab train`. Hydra calls the task for a trial or a search's point, and for a whole grid."""
 
+import pickle
 import sys
 import uuid
 from contextlib import nullcontext
@@ -36,7 +37,7 @@ class Task:
 
     @property
     def search_marker(self) -> Path:
-        """Exists once a search has a trial, whichever process ran it."""
+        """Holds a request of the search, once any process has run one of its points."""
         return self.root / SCRATCH / f"search-{self.command_id}"
 
     def __call__(self, config: DictConfig) -> float | None:
@@ -50,13 +51,15 @@ class Task:
         with calm_exit(), plain_hydra_errors():
             searched = list(hydra.overrides.task) if hydra.mode == RunMode.MULTIRUN else None
             request = point_request(config, self.root, searched, self.arguments)
+            from gradlab.data.formats.writing import atomic
             from gradlab.running.runner import run, run_search_point
 
             if searched is None:
                 _announce(run(request))
                 return None
             self.search_marker.parent.mkdir(exist_ok=True)
-            self.search_marker.write_text(str(request.options.margin))
+            with atomic(self.search_marker) as file:
+                pickle.dump(request, file)
             return run_search_point(request, self.command_id)
 
     def run_grid(
@@ -80,10 +83,10 @@ def main() -> None:
             from gradlab.running.runner import end_search
             from gradlab.tracking.outages import cleaning_up
 
-            margin = float(task.search_marker.read_text())
+            request = pickle.loads(task.search_marker.read_bytes())
             task.search_marker.unlink()
             with nullcontext() if completed else cleaning_up():
-                if result := end_search(task.root, task.command_id, margin, completed):
+                if result := end_search(request, task.command_id, completed):
                     _announce(result)
 
 

@@ -25,7 +25,12 @@ class Predict(Settings, frozen=True):
     run: str
     input: str
     output: str | None
+    interval: Annotated[float, Meta(gt=0, lt=1)] | None
+    contributions: bool
+    keep: list[str] | None
+    column: Annotated[str, Meta(min_length=1)] | None
     explain: Count | None
+    trace: bool
 
     def __post_init__(self) -> None:
         if self.output is None and self.explain is None:

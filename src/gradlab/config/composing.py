@@ -39,6 +39,11 @@ def compose(root: Path, overrides: list[str]) -> Iterator[tuple[ConfigLoader, Di
             version.VersionBase.instance().version_base = former
 
 
+def asks_for_a_sweep(config: DictConfig) -> bool:
+    """As an experiment does, with no -m."""
+    return config.hydra.mode == RunMode.MULTIRUN
+
+
 def dotted(settings: Mapping[str, Any]) -> dict[str, Any]:
     """A group's name may also hold a dict of its settings."""
     flat: dict[str, Any] = {}

@@ -1,11 +1,16 @@
 """The metric that ranks trials."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 from gradlab.errors import UserError, suggestion
-from gradlab.metrics import METRICS, Metric, metrics_for
+from gradlab.metrics import METRICS, Metric, measure_of, metrics_named
+from gradlab.models.losses import Loss, make_loss
 
-OBJECTIVES = [f"val_{name}" for name in metrics_for(False) | metrics_for(True)]
+_OF_LOSSES = "pinball_0.9", "poisson_deviance", "gamma_deviance", "tweedie_deviance_1.5"
+_EXAMPLES = [f"val_{name}" for name in (*METRICS, *_OF_LOSSES, "log_rmse", "log_mae", "log_r2")]
 # Scores closer than this share of their size differ only by rounding or a solver's tolerance.
 RESOLUTION = 1e-7
 
@@ -16,10 +21,10 @@ class Objective:
     has_log_target: bool = True
 
     def __post_init__(self) -> None:
-        if self.name not in OBJECTIVES:
+        if not (self.name.startswith("val_") and metrics_named([self.measure], self.in_log_units)):
             raise UserError(
                 f"Trials are ranked on a validation score, and '{self.name}' is not one. "
-                + suggestion(self.name, OBJECTIVES)
+                + suggestion(self.name, _EXAMPLES)
             )
         if self.in_log_units and not self.has_log_target:
             raise UserError(f"objective={self.name} needs dataset.log_target=true in every trial.")
@@ -28,9 +33,9 @@ class Objective:
     def measure(self) -> str:
         return self.name.removeprefix("val_").removeprefix("log_")
 
-    @property
+    @cached_property
     def metric(self) -> Metric:
-        return METRICS[self.measure]
+        return metrics_named([self.measure])[self.measure]
 
     @property
     def in_log_units(self) -> bool:
@@ -46,3 +51,18 @@ class Objective:
     def like(self, split: str, measure: str | None = None) -> str:
         """The name of a metric in the same units, such as `test_log_r2` for `val_log_rmse`."""
         return f"{split}_{'log_' if self.in_log_units else ''}{measure or self.measure}"
+
+
+def loss_of(params: Mapping[str, Any]) -> Loss:
+    """The loss that a model's settings name. A foreign one's own words count as squared."""
+    try:
+        numbers = {key: float(params[key]) for key in ("quantile", "power") if key in params}
+        return make_loss(params.get("loss", "squared"), **numbers)
+    except (TypeError, ValueError):
+        return make_loss("squared")
+
+
+def automatic_objective(models: Iterable[Mapping[str, Any]], log_target: bool) -> str:
+    """The metric of the one loss that the models name; if they name several, RMSE."""
+    measures = {measure_of(loss_of(params)) for params in models if "loss" in params}
+    return f"val_{'log_' if log_target else ''}{measures.pop() if len(measures) == 1 else 'rmse'}"

@@ -12,12 +12,12 @@ GROUPS = {"dataset", "preprocessing", "split", "model", "experiment"}
 # Paths, names and run ids are taken as they stand: `größe (1).csv`, `Price ($), net`, `2024`.
 _TEXTS = {
     *("dataset.path", "dataset.test_path", "dataset.target", "dataset.id", "dataset.sheet"),
-    "mlflow_experiment",
-    *("run", "sweep", "input", "output", "name", "alias", "path", "test_path"),
+    *("dataset.weight", "dataset.exposure", "mlflow_experiment"),
+    *("run", "sweep", "input", "output", "name", "alias", "column", "path", "test_path"),
 }
 _LISTS_OF_TEXTS = {
     *("dataset.features", "dataset.drop", "dataset.categories", "dataset.money"),
-    *("dataset.outliers.columns", "dataset.blanks", "runs"),
+    *("dataset.outliers.columns", "dataset.blanks", "runs", "keep"),
 }
 
 
@@ -44,7 +44,8 @@ def _rewrite(argument: str) -> str:
 def _value(key: str, value: str) -> str:
     if re.fullmatch(r"null|choice\(.*\)", value):
         return value
-    if key in _TEXTS or key.endswith((".column", ".file", ".key")):
+    is_text = key.endswith((".column", ".file", ".key")) or key.startswith("dataset.derive.")
+    if key in _TEXTS or is_text:
         return value if re.fullmatch(r"""(["']).*\1""", value) else quoted(value)
     if key in _LISTS_OF_TEXTS:
         if re.fullmatch(r"\[.*\]", value):

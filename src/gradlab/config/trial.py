@@ -1,9 +1,18 @@
 """One setting to train on one version of the data."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from gradlab.config.schema import Config
 from gradlab.data.sources import Source
+
+
+class Origin(NamedTuple):
+    """The trial that a final model comes from."""
+
+    run_id: str
+    scores: dict[str, float]  # on validation and test rows
+    archive: bytes  # its model, whose calibration the final one takes over
 
 
 @dataclass(frozen=True)
@@ -14,6 +23,7 @@ class Trial:
     key: str  # equal for the same settings, data and code
     family: str  # equal where one `fit_together` serves them all
     fit: str  # equal where they are cut from the very same fit
+    origin: Origin | None = None  # for a final model
 
     @property
     def name(self) -> str:
@@ -22,4 +32,5 @@ class Trial:
             value if key == "model" else f"{key.rpartition('.')[2]}={value}"
             for key, value in self.swept.items()
         ]
-        return " ".join(words if "model" in self.swept else [*words, self.config.model.name])
+        words += [] if "model" in self.swept else [self.config.model.name]
+        return " ".join(["final", *words] if self.origin else words)

@@ -1,11 +1,12 @@
 """A dataset between ingest and split."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
 from gradlab.data.recipe import Recipe
+from gradlab.data.rows import Rows
 from gradlab.record import Record
 
 
@@ -24,3 +25,13 @@ class Table:
     exposure: str | None = None
     dates: list[str] = field(default_factory=list)  # the source columns that were read as dates
     for_rules: list[str] = field(default_factory=list)  # columns that only cleaning needs
+
+    def targets(self, at: np.ndarray) -> Rows:
+        """The rows at these positions, without their features."""
+        names = self.target, self.weight, self.exposure
+        numbers = (self.frame[name].to_numpy()[at] if name else None for name in names)
+        return Rows(pd.DataFrame(), *numbers)
+
+    def rows(self, at: np.ndarray) -> Rows:
+        features = self.frame[self.features].iloc[at].reset_index(drop=True)
+        return replace(self.targets(at), features=features)

@@ -19,6 +19,11 @@ def verdict_text(verdict: Verdict) -> str:
         lines.append(f"  Run {verdict.recommended_run_id}")
     if verdict.leader_run_id != verdict.recommended_run_id:
         lines.append(f"  The leader is run {verdict.leader_run_id}")
+    if verdict.blend:
+        shares = (f"{weight:.0%} {name}" for name, weight in verdict.blend.items())
+        lines += _wrapped(f"The blend is {', '.join(shares)}.", "  ")
+    if verdict.final:
+        lines += ["", *_wrapped(verdict.final, "")]
     for heading, items in ("Findings", verdict.findings), ("Failed", verdict.failures):
         if items:
             lines += ["", heading, *(line for item in items for line in _wrapped(item, "  - "))]

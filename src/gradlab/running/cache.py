@@ -3,6 +3,7 @@
 import os
 import time
 import uuid
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -47,22 +48,22 @@ class Step(Generic[T]):
         code = code_version(), own, package_versions()
         return digest(self.stage.__name__, inputs, self.source.version, code)
 
-    @cached_property
+    @property
     def value(self) -> T:
         name = self.stage.__name__
-        if not self.keep:
+        if not self.keep:  # it is handed over, so that its memory can be freed
             return self._compute()
         if _latest.get(name, ("",))[0] != self.key:
             _latest.pop(name, None)  # freed before its successor is made
             _latest[name] = (self.key, self._load_or_compute(FOLDER / f"{name}-{self.key}.joblib"))
         return _latest[name][1]
 
-    def take(self) -> T:
-        """The value. One that is not kept is handed over, so that its memory can be freed."""
-        return self.value if self.keep else self._compute()
+    def part(self, name: str) -> "Step[Any]":
+        """One attribute of the value."""
+        return Step(self.source, self.limit_gb, getattr, (self, name), keep=False)
 
     def _compute(self) -> T:
-        arguments = [given.take() if isinstance(given, Step) else given for given in self.inputs]
+        arguments = [given.value if isinstance(given, Step) else given for given in self.inputs]
         start = time.perf_counter()
         try:
             value = self.stage(*arguments)
@@ -75,29 +76,45 @@ class Step(Generic[T]):
         if not self.limit_gb:
             return self._compute()
         start = time.perf_counter()
-        # Of several processes that want this value, one computes it and the others wait.
-        with FileLock(file.with_suffix(".lock")):
-            if (entry := load(file)) is None:
-                entry = [self._compute()]
-                save(entry, file)
-                _evict(self.limit_gb)
-            else:
-                self.seconds = time.perf_counter() - start
-        return entry[0]
+        value = once(file, self._compute)
+        if self.reused:
+            self.seconds = time.perf_counter() - start
+        else:
+            _evict(self.limit_gb)
+        return value
 
 
 @dataclass
 class Cache:
-    """Makes the steps of one pass through the pipeline, and remembers them by stage."""
+    """Makes the steps of a job, and remembers how each went."""
 
     source: Source
     limit_gb: float
-    steps: dict[str, Step[Any]] = field(default_factory=dict)
+    _steps: list[Step[Any]] = field(default_factory=list)
 
     def step(self, stage: Callable[..., T], *inputs: Any, keep: bool = True) -> Step[T]:
         """Each input is another step, or plain settings."""
-        self.steps[stage.__name__] = step = Step(self.source, self.limit_gb, stage, inputs, keep)
-        return step
+        self._steps.append(Step(self.source, self.limit_gb, stage, inputs, keep))
+        return self._steps[-1]
+
+    def seconds(self) -> dict[str, float]:
+        """By stage."""
+        totals: dict[str, float] = defaultdict(float)
+        for step in self._steps:
+            totals[step.stage.__name__] += step.seconds
+        return totals
+
+    def computed(self) -> set[str]:
+        """The stages that had to run."""
+        return {step.stage.__name__ for step in self._steps if not step.reused}
+
+
+def once(file: Path, compute: Callable[[], T]) -> T:
+    """Of several processes that want this value, one computes it and the others wait."""
+    with FileLock(file.with_suffix(".lock")):
+        if (entry := load(file)) is None:
+            save(entry := [compute()], file)
+    return entry[0]
 
 
 def save(value: object, file: Path) -> None:

@@ -7,7 +7,7 @@ from gradlab.config.commands import Compare
 from gradlab.errors import UserError
 from gradlab.running.result import Result, result_of
 from gradlab.tracking import tags
-from gradlab.tracking.lookup import best_run_id, find_sweep, find_trial, trials_of
+from gradlab.tracking.lookup import best_run_id, find_sweep, find_trial, origin_of, trials_of
 from gradlab.tracking.store import open_store
 from gradlab.verdict.ranking import MARGIN
 
@@ -16,7 +16,8 @@ def compare(request: Compare, root: Path) -> Result:
     store = open_store(root)
     if request.runs:
         sweeps = []
-        found = {trial.id: trial for trial in (find_trial(store, run) for run in request.runs)}
+        named = (origin_of(find_trial(store, run)) for run in request.runs)
+        found = {trial.id: trial for trial in named}
     else:
         sweeps = [find_sweep(store, each.strip()) for each in request.sweep.split(",")]
         # A trial that two sweeps have in common counts once.
@@ -33,9 +34,13 @@ def compare(request: Compare, root: Path) -> Result:
     if len(finished) < len(sweeps):
         result.notes.append("This sweep has not finished, so some of its trials are missing.")
 
-    best = None  # which comparing never changes
+    recommended = result.verdict.recommended_run_id
+    with suppress(UserError):  # the final model may have been deleted
+        if sweep and sweep.data.tags[tags.RECOMMENDED] == recommended:
+            result = result.with_final(find_trial(store, sweep.data.tags.get(tags.FINAL, "")))
+    usable, best = result.final.id if result.final else recommended, None
     with suppress(UserError):
-        best = best_run_id(store)
-    if (recommended := result.verdict.recommended_run_id) not in (None, best):
-        result.verdict.reasons.append(f"To use this recommendation, set run={recommended:.8}.")
+        best = best_run_id(store)  # which comparing never changes
+    if usable not in (None, best):
+        result.verdict.reasons.append(f"To use this recommendation, set run={usable:.8}.")
     return result

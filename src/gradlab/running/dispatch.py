@@ -34,7 +34,7 @@ def count_workers(trials: Sequence[Trial]) -> int:
 
 
 def dispatch(
-    work: Job, n_workers: int, launch: Launch, on_wait: Callable[[], None]
+    work: Job, folds: Sequence[int], n_workers: int, launch: Launch, on_wait: Callable[[], None]
 ) -> Iterator[tuple[Trial, Evaluation]]:
     """Each of the work's trials with its result. A job that dies does not stop the others."""
     pending = {trial.key: trial for trial in work.trials}
@@ -49,8 +49,10 @@ def dispatch(
         return dict(zip(launch(jobs), jobs, strict=True)) if jobs else {}
 
     yield from arrived()  # from a command that ended before it could log them
-    shares = _share_out(pending.values(), n_workers)
-    running = start([replace(work, trials=share) for share in shares])
+    jobs = [replace(work, trials=share) for share in _share_out(pending.values(), n_workers)]
+    if n_workers > 1 and len(jobs) < 8 * n_workers:  # too few to keep every worker busy to the end
+        jobs = [replace(job, only_fold=fold) for job in jobs for fold in folds] + jobs
+    running = start(jobs)
     while running:
         ended, _ = wait(running, POLL_SECONDS, FIRST_COMPLETED)
         yield from arrived()
@@ -62,6 +64,8 @@ def dispatch(
             except ProcessDied as death:
                 cause = str(death)
             lost = [alone for alone in job.one_by_one() if alone.trials[0].key in pending]
+            if job.only_fold is not None:
+                continue
             if len(job.trials) > 1:
                 running |= start(lost)
             elif lost:

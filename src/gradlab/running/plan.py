@@ -3,11 +3,13 @@
 This runs in a worker, as it needs the estimators.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection
+from dataclasses import dataclass
 
 from msgspec.structs import replace
 
 from gradlab.config.estimators import estimator_class, parameter_names, targets_within
+from gradlab.config.objective import loss_of
 from gradlab.config.parse import MODEL_IDENTITY, parse_config
 from gradlab.config.schema import Config
 from gradlab.config.trial import Trial
@@ -23,20 +25,28 @@ from gradlab.running.workers import Tell
 STOPPING = frozenset({"n_trees", "n_iterations", "patience", "tol"})
 
 
-def plan(request: Request, _: Tell) -> tuple[list[Trial], dict[str, float]]:
-    """The trials, and the seconds of each stage that ran to check their data."""
+@dataclass(frozen=True)
+class Schedule:
+    trials: list[Trial]
+    folds: list[int]  # those of the first trial that can run, if it is cross-validated
+    seconds: dict[str, float]  # of each stage that ran to check the data
+
+
+def plan(request: Request, _: Tell) -> Schedule:
     points = _without_inapplicable(request.points) if request.sweep_name else request.points
-    configs = [(swept, parse_config(each)) for point in points for swept, each in _folds(point)]
+    models = (settings["model"] for _, settings in points)
+    rivals = list({loss_of(model): model for model in models if "loss" in model}.values())
+    configs = [(swept, parse_config(settings, rivals)) for swept, settings in points]
     datasets = {digest(config.dataset): config.dataset for _, config in configs}
     sources = {key: locate(dataset) for key, dataset in datasets.items()}
     trials: dict[str, Trial] = {}
     for swept, config in configs:
-        trial = plan_trial(swept, config, sources[digest(config.dataset)])
+        trial = _plan_trial(swept, config, sources[digest(config.dataset)])
         trials.setdefault(trial.key, trial)  # a key that a model lacks repeats a trial
-    return list(trials.values()), _check_data(list(trials.values()), request.options.cache_gb)
+    return _with_checked_data(list(trials.values()), request.options.cache_gb)
 
 
-def plan_trial(swept: dict[str, str], config: Config, source: Source) -> Trial:
+def _plan_trial(swept: dict[str, str], config: Config, source: Source) -> Trial:
     code = (
         code_version(),
         [*map(own_code_version, targets_within(config.model))],
@@ -69,22 +79,10 @@ def _without_inapplicable(points: list[Point]) -> list[Point]:
     return points
 
 
-def _folds(point: Point) -> Iterator[Point]:
-    """`split=kfold` runs every fold, unless one is named."""
-    split = point.settings["split"]
-    n_folds = split.get("folds")
-    if split.get("fold") is not None or n_folds not in range(2, 101):
-        yield point
-        return
-    for fold in range(n_folds):
-        settings = point.settings | {"split": split | {"fold": fold}}
-        yield Point(point.swept | {"split.fold": str(fold)}, settings)
-
-
-def _check_data(trials: Sequence[Trial], cache_gb: float) -> dict[str, float]:
+def _with_checked_data(trials: list[Trial], cache_gb: float) -> Schedule:
     """Refuses an unknown column, or data that no trial can use, before anything is logged."""
     from gradlab.data.plan import Plan
-    from gradlab.pipeline import prepare
+    from gradlab.pipeline import Pipeline
 
     for trial in {
         digest(one.source.spec, one.config.split.columns): one for one in trials
@@ -93,11 +91,15 @@ def _check_data(trials: Sequence[Trial], cache_gb: float) -> dict[str, float]:
     errors: dict[str, UserError] = {}
     for trial in trials:
         cache = Cache(trial.source, cache_gb)
-        _, rows = prepare(cache.step, trial.source.spec, trial.config)
-        if rows.key not in errors:
-            try:
-                rows.take()
-                return {name: step.seconds for name, step in cache.steps.items() if not step.reused}
-            except UserError as error:
-                errors[rows.key] = error
+        pipeline = Pipeline(cache.step, trial.source.spec, trial.config, lambda *_: None)
+        if (key := digest(pipeline.split.key, loss_of(trial.config.model.params).name)) in errors:
+            continue
+        try:
+            folds = pipeline.split.value.folds
+            pipeline.check()
+        except UserError as error:
+            errors[key] = error
+        else:
+            seconds = {stage: cache.seconds()[stage] for stage in cache.computed()}
+            return Schedule(trials, list(folds.labels) if folds else [], seconds)
     raise next(iter(errors.values()))

@@ -28,6 +28,8 @@ def reproduce(request: Reproduce, root: Path) -> str:
         metrics, data_version = workers.submit(rerun, [settings])[0].result()
 
     names = sorted(filter(_is_result, trial.metrics), reverse=True)
+    if trial.origin_id:  # a final model has these from its trial's calibration
+        names = [name for name in names if "_expected_" not in name and "_interval_" not in name]
     pairs = {name: (trial.metrics[name], metrics.get(name, math.nan)) for name in names}
     different = [
         name

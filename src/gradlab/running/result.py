@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,7 +13,7 @@ from gradlab.config.objective import Objective
 from gradlab.errors import UserError
 from gradlab.record import Record
 from gradlab.reports.leaderboard import verdict_csv, verdict_text
-from gradlab.reports.page import verdict_html
+from gradlab.reports.page import notebook_html, verdict_html
 from gradlab.reports.summary import trial_text
 from gradlab.reports.verdict import Entry, Verdict
 from gradlab.tracking.store import Run, Store, local_folder
@@ -36,6 +36,7 @@ class Result:
     notes: list[str]  # what the reader must know about the data
     n_reused: int = 0
     is_lone: bool = False  # one trial, which is shown by its scores
+    final: LoggedTrial | None = None  # the recommendation, trained once more on all rows
 
     @property
     def leaderboard(self) -> pd.DataFrame:
@@ -55,25 +56,45 @@ class Result:
     def failures(self) -> list[str]:
         return self.verdict.failures
 
+    @property
+    def chosen(self) -> LoggedTrial | None:
+        """The recommended trial. A lone one needs no validation score to be that."""
+        run_id = self.trials[0].id if self.is_lone else self.verdict.recommended_run_id
+        return next((trial for trial in self.trials if trial.id == run_id), None)
+
     @cached_property
     def model(self) -> "Model":
-        for trial in self.trials:
-            if self.is_lone or trial.id == self.verdict.recommended_run_id:
-                return trial.model()
-        raise UserError(f"There is no model. {self.verdict.reasons[0]}")
+        if self.chosen is None:
+            raise UserError(f"There is no model. {self.verdict.reasons[0]}")
+        return (self.final if self.final and self.final.has_model else self.chosen).model()
+
+    def with_final(self, final: LoggedTrial) -> "Result":
+        if not final.has_model:
+            sentence = (
+                f"Training on all rows failed, so `best` is the trial itself. {final.message}"
+            )
+            return replace(self, final=final, verdict=replace(self.verdict, final=sentence))
+        sentence = (
+            f"Final model: trained once more on {int(final.metrics['train_rows']):,} rows, as run "
+            f"{final.id[:8]}. The scores above are its trial's."
+        )
+        verdict = replace(self.verdict, final=sentence, drivers=final.drivers())
+        return replace(self, final=final, verdict=verdict)
 
     def save(self, folder: str | Path) -> Path:
-        """Write the report's files into the folder. Returns the report's own path."""
+        """Write the report, the leaderboard and each chart. Returns the report's own path."""
+        from gradlab.reports.paper import paper_files  # only this needs matplotlib
+
         folder = Path(folder).expanduser()
-        folder.mkdir(parents=True, exist_ok=True)
-        for name, content in self._files().items():
+        for name, content in (self._files() | paper_files(self.verdict)).items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(content)
         return folder / "report.html"
 
     def keep_with_sweep(self) -> None:
         assert self.sweep is not None
         record = Record(files=self._files(), notes=self.notes + self.findings)
-        conclude_sweep(self.store, self.sweep, self.verdict, record)
+        conclude_sweep(self.store, self.sweep, self.verdict, self.final, record)
 
     def where_to_look(self) -> str:
         if self.sweep is None:
@@ -85,14 +106,17 @@ class Result:
     def __repr__(self) -> str:
         lone = self.trials[0]
         if self.is_lone and lone.is_scored:
-            text = trial_text(lone.id, lone.name, lone.outcome, lone.metrics)
+            text = trial_text(
+                lone.id, lone.name, lone.outcome, self.verdict.objective, lone.metrics
+            )
+            text += f"\n{self.verdict.final}\n" if self.verdict.final else ""
         else:
             text = verdict_text(self.verdict)
         notes = "".join(f"Note: {note}\n" for note in self.notes)
         return f"{notes}\n{text}" if notes else text
 
     def _repr_html_(self) -> str:
-        return self._html
+        return notebook_html(self._html)
 
     @cached_property
     def _html(self) -> str:

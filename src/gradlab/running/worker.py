@@ -16,7 +16,7 @@ import psutil
 
 from gradlab.errors import UserError
 
-_PRELOADED = ("pipeline", "running.jobs", "models.linear", "models.trees")
+_PRELOADED = ("pipeline", "running.jobs", "models.linear", "models.trees", "models.network")
 
 
 def serve(descriptor: int) -> None:

@@ -1,13 +1,15 @@
 """The stored form of a model: a zip of JSON and arrays, which loads without running any of it.
 
-model.json     the format version, the estimator's kind and parameters, and the encoder
-estimator/     its fitted state as .npy arrays, or for a foreign regressor as one skops file
+model.json     the format version; each member's kind, parameters, encoder and weight
+members/N/     a member's fitted state as .npy arrays, or for a foreign regressor as one skops file
+intervals/     the booster that sizes intervals, and their quantiles
 recipe/        how raw rows are parsed and joined
+
+Format 1 had one member, described at the top of model.json and stored in estimator/.
 """
 
 import io
 import json
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 from zipfile import ZipFile
@@ -21,79 +23,122 @@ from gradlab.models.foreign import dump_estimator, kinds_within, load_estimator
 from gradlab.models.kinds import class_of, kind_of
 from gradlab.record import PackedModel
 from gradlab.serving import MODEL_FILE
-from gradlab.serving.model import Model
+from gradlab.serving.intervals import Intervals
+from gradlab.serving.member import Member
+from gradlab.serving.model import Calibration, Model
 
 FORMAT_VERSION = 2
 
 
 def packed(model: Model) -> PackedModel:
     example = model.recipe.example().to_json(orient="split", index=False, double_precision=15)
-    # A peer is named after its library.
-    return PackedModel(pack(model), example, kinds_within(model.estimator))
+    # A peer's adapter is named after its library.
+    libraries = {kind for member in model.members for kind in kinds_within(member.estimator)}
+    libraries |= {"polars"} if model.recipe.needs_polars else set()
+    return PackedModel(pack(model), example, tuple(sorted(libraries)))
 
 
 def pack(model: Model) -> bytes:
-    estimator = model.estimator
-    kind = kind_of(estimator)
-    manifest = {
-        "format_version": FORMAT_VERSION,
-        "kind": kind,
-        "params": {} if kind == "foreign" else estimator.get_params(deep=False),
-        "log_target": model.log_target,
-        "smearing": model.smearing,
-        "accuracy_tolerance": model.accuracy_tolerance,
-        "encoder": asdict(model.encoder),
-    }
-    buffer = io.BytesIO()
+    buffer, intervals = io.BytesIO(), model.calibration.intervals
     with ZipFile(buffer, "w") as archive:
+        manifest = {
+            "format_version": FORMAT_VERSION,
+            "log_target": model.log_target,
+            "accuracy_tolerance": model.accuracy_tolerance,
+            "smearing": model.calibration.smearing,
+            "members": [
+                _write_member(member, archive, f"members/{number}/")
+                for number, member in enumerate(model.members)
+            ],
+        }
+        if intervals:
+            manifest["intervals"] = {
+                "sizes": _write_member(intervals.sizes, archive, "intervals/sizes/"),
+                "limits": intervals.limits,
+            }
+            _write_array(intervals.quantiles, archive, "intervals/quantiles")
         archive.writestr("model.json", json.dumps(manifest))
         for name, content in model.recipe.to_files().items():
             archive.writestr(f"recipe/{name}", content)
-        if kind == "foreign":
-            archive.writestr("estimator/foreign.skops", dump_estimator(estimator))
-        else:
-            for name, array in estimator.to_arrays().items():
-                with archive.open(f"estimator/{name}.npy", "w") as file:
-                    np.save(file, array, allow_pickle=False)
     return buffer.getvalue()
 
 
 def unpack(path: Path) -> Model:
     """From the file, or the folder that holds it."""
     path = path / MODEL_FILE if path.is_dir() else path
+    return unpack_bytes(path.read_bytes(), str(path))
+
+
+def unpack_bytes(content: bytes, source: str = MODEL_FILE) -> Model:
     try:
-        with ZipFile(path) as archive:  # reading checks each member's CRC
+        with ZipFile(io.BytesIO(content)) as archive:  # reading checks each member's CRC
             files = {name: archive.read(name) for name in archive.namelist()}
-        manifest = json.loads(files["model.json"])
-        if manifest["format_version"] > FORMAT_VERSION:
-            raise UserError(
-                f"The model has format version {manifest['format_version']}, and this gradlab reads"
-                f" up to {FORMAT_VERSION}. Upgrade gradlab to use it."
-            )
-        return Model(
-            Recipe.from_files(_under("recipe/", files)),
-            Encoder(**manifest["encoder"]),
-            _estimator(manifest, _under("estimator/", files)),
-            manifest["log_target"],
-            **{key: manifest[key] for key in ("smearing", "accuracy_tolerance") if key in manifest},
-        )
+        return _read_model(json.loads(files["model.json"]), files)
     except ImportError as error:
         raise UserError(str(error)) from error
     except UserError:
         raise
     except Exception as error:  # damage can surface as nearly anything
-        raise UserError(f"The model file {path} is damaged or not allowed: {error}") from error
+        raise UserError(f"The model file {source} is damaged or not allowed: {error}") from error
 
 
-def _estimator(manifest: dict[str, Any], files: dict[str, bytes]) -> Any:
-    if manifest["kind"] == "foreign":
-        return load_estimator(files["foreign.skops"])
-    arrays = {
-        name.removesuffix(".npy"): np.load(io.BytesIO(content), allow_pickle=False)
-        for name, content in files.items()
+def _write_member(member: Member, archive: ZipFile, folder: str) -> dict[str, Any]:
+    """Returns its entry in the manifest."""
+    estimator = member.estimator
+    kind = kind_of(estimator)
+    if kind == "foreign":
+        archive.writestr(f"{folder}foreign.skops", dump_estimator(estimator))
+    else:
+        for name, array in estimator.to_arrays().items():
+            _write_array(array, archive, folder + name)
+    return {
+        "name": member.name,
+        "weight": member.weight,
+        "kind": kind,
+        "params": {} if kind == "foreign" else estimator.get_params(deep=False),
+        "encoder": vars(member.encoder),
     }
-    unfitted = class_of(manifest["kind"])(**manifest["params"])
-    return unfitted.restore(arrays)
+
+
+def _write_array(array: np.ndarray, archive: ZipFile, name: str) -> None:
+    with archive.open(f"{name}.npy", "w") as file:
+        np.save(file, array, allow_pickle=False)
+
+
+def _read_model(manifest: dict[str, Any], files: dict[str, bytes]) -> Model:
+    if manifest["format_version"] > FORMAT_VERSION:
+        raise UserError(
+            f"The model has format version {manifest['format_version']}, and this gradlab reads"
+            f" up to {FORMAT_VERSION}. Upgrade gradlab to use it."
+        )
+    recipe, log_target = Recipe.from_files(_under("recipe/", files)), manifest["log_target"]
+    if manifest["format_version"] == 1:
+        return Model(recipe, [_read_member(manifest, _under("estimator/", files))], log_target)
+    members = [
+        _read_member(entry, _under(f"members/{number}/", files))
+        for number, entry in enumerate(manifest["members"])
+    ]
+    intervals = None
+    if entry := manifest.get("intervals"):
+        sizes = _read_member(entry["sizes"], _under("intervals/sizes/", files))
+        quantiles, (low, high) = _read_array(files["intervals/quantiles.npy"]), entry["limits"]
+        intervals = Intervals(sizes, quantiles, (low, high), log_target)
+    calibration = Calibration(manifest["smearing"], intervals)
+    return Model(recipe, members, log_target, calibration, manifest["accuracy_tolerance"])
+
+
+def _read_member(entry: dict[str, Any], files: dict[str, bytes]) -> Member:
+    if entry["kind"] == "foreign":
+        estimator = load_estimator(files["foreign.skops"])
+    else:
+        arrays = {name.removesuffix(".npy"): _read_array(files[name]) for name in files}
+        estimator = class_of(entry["kind"])(**entry["params"]).restore(arrays)
+    name, weight = entry.get("name", ""), entry.get("weight", 1.0)
+    return Member(Encoder(**entry["encoder"]), estimator, name, weight)
+
+
+def _read_array(content: bytes) -> np.ndarray:
+    return np.load(io.BytesIO(content), allow_pickle=False)
 
 
 def _under(folder: str, files: dict[str, bytes]) -> dict[str, bytes]:

@@ -1,33 +1,108 @@
 """Raw rows in, predictions in the target's own units out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from gradlab.data.encoding import Encoder
 from gradlab.data.recipe import Recipe
+from gradlab.data.rows import Rows
+from gradlab.errors import UserError
+from gradlab.serving.contributions import Contributions, contributions_of
+from gradlab.serving.expected import expected_values
+from gradlab.serving.intervals import Intervals
+from gradlab.serving.member import Member
+from gradlab.serving.target import to_target_units
 
 
 @dataclass(frozen=True)
+class Calibration:
+    """What is learned from a model's errors. A final model takes over that of its trial."""
+
+    smearing: float | None = None  # for a log target
+    intervals: Intervals | None = None
+
+
+@dataclass(frozen=True, repr=False)
 class Model:
     recipe: Recipe
-    encoder: Encoder
-    estimator: Any
+    members: list[Member]
     log_target: bool
-    smearing: float | None = None  # see serving/expected.py
+    calibration: Calibration = field(default_factory=Calibration)
     accuracy_tolerance: float = 0.15
 
-    def predict(self, model_input: pd.DataFrame) -> np.ndarray:
-        return self.predict_features(self.recipe.apply(model_input, for_scoring=False).features)
+    def predict(
+        self,
+        rows: pd.DataFrame,
+        *,
+        interval: float | None = None,
+        contributions: bool = False,
+        expected: bool = False,
+    ) -> Any:
+        """An array of predictions; or with any option, a DataFrame with the further columns.
 
-    def predict_features(self, features: pd.DataFrame) -> np.ndarray:
-        if features.empty:
-            return np.empty(0)
-        modelled = self.estimator.predict(self.encoder.transform(features))
-        return to_target_units(np.asarray(modelled, np.float64), self.log_target)
+        Parameters
+        ----------
+        rows : raw rows, with the columns of the training table.
+        interval : a level such as 0.9, which adds `lower` and `upper`.
+        contributions : adds `contribution.start`, and `contribution.<column>` for each column.
+        expected : for a log target, adds the mean, whose total is right.
+        """
+        read = self.recipe.apply(rows, for_scoring=False)
+        columns = self.columns(read, interval, contributions, expected)
+        if interval is None and not (contributions or expected):
+            return columns["prediction"]
+        return pd.DataFrame(columns, read.features.index)
 
+    def columns(
+        self,
+        rows: Rows,
+        interval: float | None = None,
+        contributions: bool = False,
+        expected: bool = False,
+    ) -> dict[str, np.ndarray]:
+        """The output for rows that the recipe has read."""
+        predicted = to_target_units(self.modelled(rows.features), rows, self.log_target)
+        columns = {"prediction": predicted}
+        if expected:
+            columns["expected"] = expected_values(predicted, self._smearing())
+        if interval is not None:
+            columns["lower"], columns["upper"] = self._intervals().around(predicted, rows, interval)
+        if contributions:
+            parts = self.contributions(rows)
+            columns["contribution.start"] = parts.start
+            for name, values in parts.by_column.items():
+                # A column of the user's may itself be called "start".
+                columns[f"contribution.{name}{'_' * (name == 'start')}"] = values
+        return columns
 
-def to_target_units(modelled: np.ndarray, log_target: bool) -> np.ndarray:
-    return np.expm1(modelled) if log_target else modelled
+    def modelled(self, features: pd.DataFrame) -> np.ndarray:
+        total = np.zeros(len(features))
+        for member in self.members if len(features) else ():
+            total += member.weight * member.predict(features)
+        return total
+
+    def contributions(self, rows: Rows) -> Contributions:
+        return contributions_of(self.members, self.recipe, rows, self.log_target)
+
+    def __repr__(self) -> str:
+        members = (f"{one.weight:.2f} × {type(one.estimator).__name__}" for one in self.members)
+        return f"<gradlab model: {' + '.join(members)}>"
+
+    def _smearing(self) -> float:
+        if not self.log_target:
+            raise UserError("Only a model of a log target has an `expected` beside its prediction.")
+        if self.calibration.smearing is None:
+            raise UserError(
+                "This model is from gradlab 0.1, and has no `expected`. Train it again."
+            )
+        return self.calibration.smearing
+
+    def _intervals(self) -> Intervals:
+        if self.calibration.intervals is None:
+            raise UserError(
+                "This model has no intervals: it had too few validation rows, or is from gradlab "
+                "0.1. Train it again, with split.val above 0."
+            )
+        return self.calibration.intervals

@@ -36,7 +36,7 @@ def best_run_id(store: Store) -> str:
     if not (run_id := latest.data.tags[tags.RECOMMENDED]):
         name = latest.info.run_name
         raise UserError(f"The latest sweep, '{name}', recommends no trial. Name a run: run=ID")
-    return run_id
+    return latest.data.tags.get(tags.FINAL) or run_id
 
 
 def members_filter(sweep: Run) -> str:
@@ -56,10 +56,15 @@ def find_trial(store: Store, reference: str) -> LoggedTrial:
         reference = best_run_id(store)
     elif reference.startswith("models:/"):
         reference = _registered(store, reference)
-    trial = LoggedTrial(store, _find(store, reference, "trial"))
+    trial = LoggedTrial(store, _find(store, reference, "trial", "final"))
     if not trial.is_whole:
         raise UserError(f"Run {trial.id[:8]} is incomplete: its logging was cut short.")
     return trial
+
+
+def origin_of(trial: LoggedTrial) -> LoggedTrial:
+    """The trial whose scores speak for a model: its own, unless it is a final one."""
+    return find_trial(trial.store, trial.origin_id) if trial.origin_id else trial
 
 
 def _first(store: Store, query: str, order: str) -> Run | None:
@@ -80,7 +85,7 @@ def _registered(store: Store, uri: str) -> str:
 
 
 @plain_errors()
-def _find(store: Store, run_id: str, role: str) -> Run:
+def _find(store: Store, run_id: str, *roles: str) -> Run:
     runs = []
     if re.fullmatch(r"[0-9a-f]{32}", run_id):
         try:
@@ -96,6 +101,6 @@ def _find(store: Store, run_id: str, role: str) -> Run:
         )
     if runs[0].info.lifecycle_stage == "deleted":
         raise UserError(f"Run {run_id[:8]} was deleted. Restore it, or name another: run=ID")
-    if runs[0].data.tags.get(tags.ROLE) != role:
-        raise UserError(f"Run {run_id} is not a gradlab {role}.")
+    if runs[0].data.tags.get(tags.ROLE) not in roles:
+        raise UserError(f"Run {run_id} is not a gradlab {roles[0]}.")
     return check_format(runs[0])

@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 import mlflow.pyfunc
 import pandas as pd
 from mlflow.models import ModelSignature
-from mlflow.types.schema import AnyType, ColSpec, Schema
+from mlflow.types.schema import AnyType, ColSpec, ParamSchema, ParamSpec, Schema
 
 from gradlab.provenance import package_versions
 from gradlab.record import PackedModel
@@ -21,6 +21,13 @@ _RUNTIME = {
     *("llvmlite", "mlflow", "msgspec", "numba", "numpy", "pandas", "pyarrow"),
     *("python-dateutil", "scikit-learn", "scipy", "skops", "threadpoolctl"),
 }
+_PARAMS = ParamSchema(
+    [
+        ParamSpec("interval", "double", 0.0),
+        ParamSpec("contributions", "boolean", False),
+        ParamSpec("expected", "boolean", False),
+    ]
+)
 
 
 def model_files(model: PackedModel) -> dict[str, bytes]:
@@ -46,7 +53,7 @@ def _wrapping(example: str, libraries: tuple[str, ...]) -> dict[str, bytes]:
         mlflow.pyfunc.save_model(
             folder,
             loader_module="gradlab.serving",
-            signature=ModelSignature(inputs, Schema([ColSpec("double", "prediction")])),
+            signature=ModelSignature(inputs, Schema([ColSpec("double", "prediction")]), _PARAMS),
             input_example=rows,
             pip_requirements=[*pinned, f"./{wheel.name}"],
             uv_project_path=temporary,  # which has no lock file, or the user's own would be copied

@@ -5,6 +5,7 @@ from mlflow.exceptions import MlflowException
 from gradlab.config.commands import Register
 from gradlab.config.objective import Objective
 from gradlab.errors import UserError, suggestion
+from gradlab.tracking.lookup import origin_of
 from gradlab.tracking.store import plain_errors
 from gradlab.tracking.trials import LoggedTrial
 
@@ -13,9 +14,9 @@ from gradlab.tracking.trials import LoggedTrial
 def register(trial: LoggedTrial, request: Register) -> str:
     """The URI of the new version."""
     trial.model()  # one that does not load is refused
-    _check_thresholds(trial, request)
+    _check_thresholds(origin_of(trial), request)
     if request.beat_baseline:
-        _check_beats_baseline(trial)
+        _check_beats_baseline(origin_of(trial))
 
     client = trial.store.client
     try:

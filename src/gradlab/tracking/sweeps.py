@@ -1,6 +1,6 @@
 """The run of a sweep: starting it, finding trials that it can reuse, and giving it its verdict."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -16,7 +16,7 @@ from gradlab.tracking.lookup import trials_of
 from gradlab.tracking.outages import cleaning_up
 from gradlab.tracking.runs import discard, is_own, start_run, this_process, write_record
 from gradlab.tracking.store import Store, plain_errors
-from gradlab.tracking.trials import LoggedTrial
+from gradlab.tracking.trials import LoggedTrial, conclusion_tags
 from gradlab.tracking.views import save_view
 
 
@@ -51,23 +51,34 @@ def open_sweep(
 
 
 @plain_errors()
-def adopt_existing(store: Store, sweep: Run, wanted: Mapping[str, str]) -> list[LoggedTrial]:
-    """The sweep's sound trials, joined by any others with a wanted key.
-
-    `wanted` maps each key to the version of its data. A failed or damaged trial is deleted.
-    """
+def sound_trials(store: Store, sweep: Run, keep_failed: bool) -> dict[str, LoggedTrial]:
+    """The sweep's trials by key, after deleting those that are to be trained again."""
     kept = {}
     for trial in tidy(store, sweep):
-        if trial.is_reusable():
+        if trial.is_reusable() or (keep_failed and trial.outcome == "failed"):
             kept[trial.key] = trial
         else:
             discard(store, trial.run)
-    missing = {key: data for key, data in wanted.items() if key not in kept}
-    for trial in _with_keys(store, sweep.info.experiment_id, missing):
-        if trial.key not in kept and trial.is_reusable():
-            store.client.set_tag(trial.id, tags.member_of(sweep.info.run_id), "")
-            kept[trial.key] = trial
-    return list(kept.values())
+    return kept
+
+
+@plain_errors()
+def adopt(store: Store, sweep: Run, wanted: Mapping[str, str]) -> dict[str, LoggedTrial]:
+    """Sound runs from elsewhere in the experiment. `wanted` has the data's version for each key."""
+    found = {}
+    for trial in _with_keys(store, sweep.info.experiment_id, wanted):
+        if trial.key not in found and trial.is_reusable():
+            found[trial.key] = trial
+            if not trial.origin_id:
+                store.client.set_tag(trial.id, tags.member_of(sweep.info.run_id), "")
+    return found
+
+
+@plain_errors()
+def release(store: Store, sweep: Run, trials: Iterable[LoggedTrial]) -> None:
+    """Take trials out of the sweep, such as a blend whose members have since been outdone."""
+    for trial in trials:
+        store.client.delete_tag(trial.id, tags.member_of(sweep.info.run_id))
 
 
 def _with_keys(
@@ -76,10 +87,8 @@ def _with_keys(
     """One search for all trials on the same data, unless they are so many that one each is less."""
 
     def search(query: str, limit: int) -> list[Run]:
-        own_trials = (
-            f"tags.`{tags.ROLE}` = 'trial' AND attributes.status = 'FINISHED' AND {is_own()}"
-        )
-        return store.search(f"{query} AND {own_trials}", limit, experiment_id=experiment_id)
+        finished = f"{query} AND attributes.status = 'FINISHED' AND {is_own()}"
+        return store.search(finished, limit, experiment_id=experiment_id)
 
     most = 4 * len(wanted)
     for data in set(wanted.values()):
@@ -112,11 +121,9 @@ def tidied_on_failure(store: Store, sweep: Run) -> Iterator[None]:
         raise
 
 
-def conclude_sweep(store: Store, sweep: Run, verdict: Verdict, record: Record) -> None:
-    conclusion = {
-        tags.N_TRIALS: str(verdict.n_trials),
-        tags.RECOMMENDED: verdict.recommended_run_id or "",
-        tags.MARGIN: str(verdict.margin),
-    }
-    write_record(store, sweep, record, conclusion)
+def conclude_sweep(
+    store: Store, sweep: Run, verdict: Verdict, final: LoggedTrial | None, record: Record
+) -> None:
+    facts = {tags.N_TRIALS: str(verdict.n_trials), tags.MARGIN: str(verdict.margin)}
+    write_record(store, sweep, record, facts | conclusion_tags(verdict.recommended_run_id, final))
     save_view(store, sweep, verdict)

@@ -1,11 +1,12 @@
 """The names of the tags on gradlab's runs. Stored runs have them, so none may change."""
 
-ROLE = "gradlab.role"  # trial, sweep or study
+ROLE = "gradlab.role"  # trial, final, sweep or study
 FORMAT = "gradlab.format"
 CODE = "gradlab.code"
 PROCESS = "gradlab.process"  # pid@host of the command that logs it
 KEY = "gradlab.key"  # equal for the same settings, data and code
 RECOMMENDED = "gradlab.recommended"  # on the run that ends a `train`: a trial's id, or nothing
+FINAL = "gradlab.final"  # beside it: the id of the final model's run
 
 # Of a trial
 OUTCOME = "gradlab.outcome"
@@ -16,6 +17,9 @@ GENERATED = "gradlab.generated"
 SWEPT = "gradlab.swept"
 CACHED = "gradlab.cached"
 SHARED_BY = "gradlab.shared_by"
+
+# Of a final model
+ORIGIN = "gradlab.trial"  # the id of the trial that it comes from
 
 # Of a sweep
 OPENED = "gradlab.opened"

@@ -5,7 +5,7 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, TypeVar
 from zipfile import ZipFile
 
@@ -19,8 +19,9 @@ from gradlab.config.trial import Trial
 from gradlab.config.typed import flatten
 from gradlab.errors import UserError
 from gradlab.histories import npz
-from gradlab.provenance import package_versions
+from gradlab.provenance import digest, package_versions
 from gradlab.record import Evaluation, Record
+from gradlab.reports.drivers import Drivers
 from gradlab.serving import MODEL_FILE
 from gradlab.tracking import tags
 from gradlab.tracking.packaging import model_files
@@ -34,13 +35,16 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+QUOTED = "trial/"  # before each score that a final model quotes from its trial
+_LOSSES = "train_loss", "val_loss"
+
 
 @plain_errors()
 def log_trial(
     store: Store, experiment_id: str, trial: Trial, evaluation: Evaluation, sweep: Run | None
 ) -> "LoggedTrial":
     settings, record = trial.config.to_plain(), evaluation.record
-    losses = {key: np.array(curve) for key, curve in record.histories.items() if "_loss" in key}
+    losses = {key: np.array(curve) for key, curve in record.histories.items() if key in _LOSSES}
     files = {
         "config.yaml": msgspec.yaml.encode(settings),
         "packages.json": json.dumps(package_versions(), indent=1).encode(),
@@ -55,9 +59,17 @@ def log_trial(
         for key, value in flatten(settings).items()
         if not key.startswith("dataset.") or value not in ("null", "[]")
     }
+    if members := trial.config.members:
+        del params["members"]
+        params["model.members"] = f"{'+'.join(m.model.name for m in members)} {digest(members):.6}"
     identity = {tags.ROLE: "trial", tags.KEY: trial.key, tags.SWEPT: as_tag(trial.swept)}
     if sweep:
-        identity |= {tags.PARENT: sweep.info.run_id, tags.member_of(sweep.info.run_id): ""}
+        identity[tags.PARENT] = sweep.info.run_id
+    if origin := trial.origin:
+        identity |= {tags.ROLE: "final", tags.ORIGIN: origin.run_id}
+        record |= Record(metrics={QUOTED + name: score for name, score in origin.scores.items()})
+    elif sweep:
+        identity[tags.member_of(sweep.info.run_id)] = ""
     facts = {
         tags.OUTCOME: evaluation.outcome,
         tags.MESSAGE: evaluation.message,
@@ -76,10 +88,16 @@ def log_trial(
     return LoggedTrial(store, store.client.get_run(run.info.run_id))
 
 
-def mark_as_best(trial: "LoggedTrial") -> None:
-    """A lone trial is its own recommendation, if it has scores."""
+def conclude_lone_trial(trial: "LoggedTrial", final: "LoggedTrial | None") -> None:
+    """It is its own recommendation, if it has scores."""
     if trial.is_scored:
-        write_record(trial.store, trial.run, Record(), {tags.RECOMMENDED: trial.id})
+        write_record(trial.store, trial.run, Record(), conclusion_tags(trial.id, final))
+
+
+def conclusion_tags(recommended: str | None, final: "LoggedTrial | None") -> dict[str, str]:
+    """What `best` is found by."""
+    final_id = final.id if final and final.has_model else ""
+    return {tags.RECOMMENDED: recommended or "", tags.FINAL: final_id}
 
 
 @dataclass(frozen=True)
@@ -112,6 +130,15 @@ class LoggedTrial:
         return self.tags[tags.KEY]
 
     @property
+    def swept(self) -> dict[str, str]:
+        return json.loads(self.tags.get(tags.SWEPT, "{}"))
+
+    @property
+    def origin_id(self) -> str | None:
+        """For a final model, the trial that it comes from."""
+        return self.tags.get(tags.ORIGIN)
+
+    @property
     def outcome(self) -> str:
         return self.tags[tags.OUTCOME]
 
@@ -139,11 +166,15 @@ class LoggedTrial:
     @property
     def description(self) -> str:
         date = datetime.fromtimestamp(self.run.info.end_time / 1000)
-        return f"{self.name} (run {self.id[:8]}), trained on {self.subject}, {date:%Y-%m-%d %H:%M}"
+        rows = f"{int(self.metrics['train_rows']):,} rows" if self.is_scored else "the rows"
+        return (
+            f"{self.name} (run {self.id[:8]}), from {rows} of {self.subject}, {date:%Y-%m-%d %H:%M}"
+        )
 
     @cached_property
     def result(self) -> TrialResult:
         has_errors = self.is_scored and "val_rows" in self.metrics
+        has_folds = f"folds/{self.params['objective']}" in self.metrics
         curves = self._read("curves.npz", _arrays)
         return TrialResult(
             run_id=self.id,
@@ -156,6 +187,7 @@ class LoggedTrial:
             curves={key: (steps.astype(int), values) for key, (steps, values) in curves.items()},
             errors=self._read("validation_errors.npz", _error_sums) if has_errors else None,
             data=self.tags.get(tags.DATA, ""),
+            folds=self._read("folds.json", json.loads) if has_folds else {},
         )
 
     @cached_property
@@ -167,6 +199,16 @@ class LoggedTrial:
 
     def packages(self) -> dict[str, str]:
         return self._read("packages.json", json.loads)
+
+    def final_config(self) -> Config:
+        """The settings that train it once more, on all rows."""
+        return self._read("final.json", partial(msgspec.json.decode, type=Config))
+
+    def drivers(self) -> Drivers | None:
+        return self._read("drivers.json", partial(msgspec.json.decode, type=Drivers | None))
+
+    def archive(self) -> bytes:
+        return self._read(f"model/{MODEL_FILE}", _sound_zip)
 
     def model(self) -> "Model":
         from gradlab.serving.archive import unpack  # comparing needs no scikit-learn
@@ -181,14 +223,14 @@ class LoggedTrial:
         try:
             _ = self.result, self.notes, self.settings(), self.packages()
             if self.has_model:
-                self._read(f"model/{MODEL_FILE}", _unzipped)
+                _ = self.archive(), self.drivers() if self.origin_id else self.final_config()
         except UserError:
             return False
         return self.outcome != "failed"
 
     def _settings_as_typed(self) -> dict[str, str]:
         """All of them, with the swept ones first and a group's choice under the group's name."""
-        swept = json.loads(self.tags.get(tags.SWEPT, "{}"))
+        swept = self.swept
         params = {key: value for key, value in self.params.items() if not key.startswith("source.")}
         for group in sorted(GROUPS - {"experiment"}):
             name = params.pop(f"{group}.name")
@@ -218,9 +260,12 @@ def _error_sums(content: bytes) -> ErrorSums:
 
 def _whole_settings(content: bytes) -> dict[str, Any]:
     settings = msgspec.yaml.decode(content)
-    return {key: settings[key] for key in Config.__struct_fields__}
+    required = (field.name for field in msgspec.structs.fields(Config) if field.required)
+    return settings | {key: settings[key] for key in required}
 
 
-def _unzipped(content: bytes) -> list[bytes]:
-    with ZipFile(io.BytesIO(content)) as archive:  # reading checks each member's CRC
-        return [archive.read(name) for name in archive.namelist()]
+def _sound_zip(content: bytes) -> bytes:
+    with ZipFile(io.BytesIO(content)) as archive:
+        if damaged := archive.testzip():
+            raise ValueError(damaged)
+    return content

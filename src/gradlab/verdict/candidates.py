@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from gradlab.reports.verdict import Curve, Score, numeric_order, short_name
+from gradlab.verdict.blend import WEIGHT
 from gradlab.verdict.resampling import ErrorSums
 
 REPLICATE_KEYS = ("seed", "split.fold")
@@ -27,6 +28,7 @@ class TrialResult:
     curves: dict[str, Curve] = field(default_factory=dict)
     errors: ErrorSums | None = None
     data: str = ""  # a label of the dataset's content
+    folds: dict[str, dict[str, float]] = field(default_factory=dict)  # each one's scores, by label
 
     @property
     def finished(self) -> bool:
@@ -61,6 +63,14 @@ class Candidate:
     @property
     def errors(self) -> list[ErrorSums]:
         return [trial.errors for trial in self.trials if trial.errors is not None]
+
+    @property
+    def blend_weights(self) -> dict[str, float]:
+        """Of its first trial, largest first."""
+        metrics = self.trials[0].metrics
+        weights = {name: metrics[name] for name in metrics if name.startswith(WEIGHT)}
+        largest_first = sorted(sorted(weights), key=weights.__getitem__, reverse=True)
+        return {name.removeprefix(WEIGHT): weights[name] for name in largest_first}
 
     def score(self, metric: str) -> Score | None:
         """Over all its trials: the mean of only those that went well would flatter it."""

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from gradlab.config.objective import Objective
+from gradlab.config.schema import BLEND
 from gradlab.data.names import counted
 from gradlab.reports.verdict import as_number, numeric_order, score_text, short_name
 from gradlab.verdict.bootstrap import FEWEST_UNITS, Bootstrap, standard_errors
@@ -35,6 +36,7 @@ def findings(
     yield from _too_few_units(ranking)
     yield from _missing_scores(candidates, ranking.objective)
     yield from _divergence(candidates)
+    yield from _losses(candidates, ranking.objective)
     for key in dict.fromkeys(key for candidate in candidates for key in candidate.settings):
         if _changed_nothing(key, candidates, ranking.objective):
             yield f"{short_name(key)} changed nothing: every value gave the same score."
@@ -139,6 +141,24 @@ def _share_diverged(case: tuple[Candidate, list[TrialResult]]) -> str:
     if len(diverged) == len(candidate.trials):
         return candidate.label
     return f"{len(diverged)} of {len(candidate.trials)} with {candidate.label}"
+
+
+def _losses(candidates: Sequence[Candidate], objective: Objective) -> Iterator[str]:
+    settings = [candidate.trials[0].settings for candidate in candidates]
+    losses = {
+        (one["model.loss"], one.get("model.quantile"), one.get("model.power"))
+        for one in settings
+        if "model.loss" in one
+    }
+    if len(losses) > 1:
+        yield (
+            f"The losses differ, and all are ranked on {objective.name}, which favours the loss "
+            "that it measures. Set objective to the score that matters to you."
+        )
+    lacking = {one["model"] for one in settings if "model.loss" not in one} - {"mean", BLEND}
+    if lacking and any(name != "squared" for name, *_ in losses):
+        names = ", ".join(sorted(lacking))
+        yield f"These have no loss setting, and stay least squares: {names}."
 
 
 def _series(key: str, candidates: Sequence[Candidate]) -> list[list[Candidate]]:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from statistics import fmean
 
 from gradlab.config.objective import Objective
 from gradlab.data.names import counted
@@ -51,6 +52,9 @@ def judge(
         verdict.reasons = [_why_unranked(finished, trials, goal)]
         return verdict
 
+    for candidate, entry in entries.items():
+        entry.by_period = _by_period(candidate, objective)
+    verdict.blend = next((c.blend_weights for c in entries if c.blend_weights), {})
     ranking = rankings[0]
     choice = ranking.recommend(margin)
     entries[choice].recommended = True
@@ -134,7 +138,16 @@ def _entry(candidate: Candidate, standing: Standing, metrics: Sequence[str]) -> 
         curves=max(candidate.trials, key=lambda trial: trial.outcome == "diverged").curves,
         cost=cost.mean if cost else None,
         steps=steps.mean if steps else None,
+        loss=candidate.trials[0].settings.get("model.loss", "squared"),
     )
+
+
+def _by_period(candidate: Candidate, objective: str) -> dict[str, float]:
+    first = candidate.trials[0]
+    periods = (
+        first.folds if first.settings.get("split") == "time" and candidate.score(objective) else {}
+    )
+    return {label: fmean(t.folds[label][objective] for t in candidate.trials) for label in periods}
 
 
 def _why_unranked(
@@ -198,6 +211,8 @@ def _method(ranking: Ranking, level: float) -> str:
         f"Intervals come from {RESAMPLES:,} paired resamples of the validation {units}, and hold "
         f"for all {len(ranking.candidates):,} settings at once with {level * 100:g}% confidence."
     )
+    if folds := ranking.leader.trials[0].folds:
+        method += f" Scores are of the predictions that {len(folds)} folds made of unseen rows."
     if len(errors) > 1:
         method += f" Scores are means ± standard deviations over {len(errors)} seeds or folds."
     return method

@@ -104,12 +104,16 @@ def _gaps(contest: list[Candidate], objective: Objective, level: float) -> dict[
 
 def _error_from_replicates(one: Candidate, other: Candidate, metric: str) -> float:
     """The standard error of their gap over seeds and folds, which sees the luck of training too."""
-    scores = {trial.replicate: trial.metrics[metric] for trial in one.trials}
-    gaps = {
-        trial.replicate: trial.metrics[metric] - scores[trial.replicate]
-        for trial in other.trials
-        if trial.replicate in scores
-    }
+    ours, theirs = (
+        {
+            (trial.replicate, fold): scores[metric]
+            for trial in candidate.trials
+            for fold, scores in (trial.folds or {"": trial.metrics}).items()
+        }
+        for candidate in (one, other)
+    )
+    gaps = [theirs[key] - ours[key] for key in ours if key in theirs]
+    gaps = [gap for gap in gaps if math.isfinite(gap)]
     if len(gaps) < 2:
         return 0.0
-    return float(np.std(list(gaps.values()), ddof=1)) / math.sqrt(len(gaps))
+    return float(np.std(gaps, ddof=1)) / math.sqrt(len(gaps))

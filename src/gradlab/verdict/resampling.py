@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from gradlab.config.objective import Objective
-from gradlab.metrics import Errors, metrics_for, terms_of
+from gradlab.metrics import Errors, Metric, terms_of
 from gradlab.models.hashing import splitmix64
 
 # Stored sums name their units by slot, so this number and `_slot_of` may never change.
@@ -38,7 +38,7 @@ class ErrorSums:
     kind: str
     fingerprint: str
     slots: np.ndarray
-    counts: np.ndarray
+    counts: np.ndarray  # of rows, or the sum of their weights
     sums: dict[str, np.ndarray]  # by term, and by `log_` and a term for a log target
 
     def to_arrays(self) -> dict[str, np.ndarray]:
@@ -86,14 +86,19 @@ def _slot_of(labels: np.ndarray) -> np.ndarray:
     return (splitmix64(labels.astype(np.uint64), 0) % np.uint64(SLOTS)).astype(np.intp)
 
 
-def error_sums(units: Units, errors: Errors, log_errors: Errors | None = None) -> ErrorSums:
-    sums = {}
-    for prefix, its_errors in ("", errors), ("log_", log_errors):
-        for term in terms_of(metrics_for(bool(prefix)).values()) if its_errors else ():
-            sums[prefix + term] = np.bincount(units.unit_of_row, getattr(its_errors, term))
-    return ErrorSums(
-        units.kind, units.fingerprint, units.slots, np.bincount(units.unit_of_row), sums
-    )
+def error_sums(
+    units: Units, errors: Mapping[bool, Errors], metrics: Mapping[bool, Mapping[str, Metric]]
+) -> ErrorSums:
+    """Both mappings go by whether they are in log units."""
+    sums, weights = {}, errors[False].weights
+    for in_logs, its_errors in errors.items():
+        for term in terms_of(metrics[in_logs].values()):
+            values = its_errors.term(term) if weights is None else its_errors.term(term) * weights
+            sums["log_" * in_logs + term] = np.bincount(units.unit_of_row, values)
+    counts, fingerprint = np.bincount(units.unit_of_row, weights), units.fingerprint
+    if weights is not None:  # scores with other weights answer another question
+        fingerprint += hashlib.sha256(counts.tobytes()).hexdigest()[:8]
+    return ErrorSums(units.kind, fingerprint, units.slots, counts, sums)
 
 
 def reweighted_scores(runs: Sequence[ErrorSums], objective: str, weights: np.ndarray) -> np.ndarray:

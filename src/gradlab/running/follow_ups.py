@@ -1,0 +1,66 @@
+"""The trials that follow from a sweep's results: a blend of its models, and the final model."""
+
+from collections.abc import Mapping, Sequence
+
+from gradlab.config.objective import Objective, loss_of
+from gradlab.config.schema import Config, MemberSpec
+from gradlab.config.trial import Origin, Trial
+from gradlab.provenance import digest
+from gradlab.reports.verdict import Verdict
+from gradlab.tracking.trials import LoggedTrial
+from gradlab.verdict.candidates import REPLICATE_KEYS
+
+
+def may_be_blended(trials: Sequence[Trial]) -> bool:
+    return len({trial.config.model.name for trial in trials if _can_join(trial.config)}) > 1
+
+
+def blends(verdict: Verdict, trials: Mapping[str, Trial]) -> list[Trial]:
+    """The best setting of each model, on the leader's data; one blend for each of its seeds.
+
+    `trials` has those with a stored model, by run id.
+    """
+    entries = [entry for entry in verdict.best_first() if entry.row_set == 1]
+    ranked = [trials[run] for entry in entries for run in entry.run_ids if run in trials]
+    ranked = [trial for trial in ranked if _can_join(trial.config)]
+    found = []
+    for first in (trial for trial in ranked if _setting(trial) == _setting(ranked[0])):
+        best: dict[str, Trial] = {}
+        for trial in ranked:
+            if trial.config.blending([]) == first.config.blending([]):  # the same but for the model
+                best.setdefault(trial.config.model.name, trial)
+        if len(best) > 1:
+            found.append(_blend(first, [best[name] for name in sorted(best)]))
+    return found
+
+
+def final_trial(trial: Trial, logged: LoggedTrial) -> Trial:
+    key = digest(trial.key, "final")
+    scores = {k: v for k, v in logged.metrics.items() if k.startswith(("val_", "test_"))}
+    origin = Origin(logged.id, scores, logged.archive())
+    return Trial(trial.swept, logged.final_config(), trial.source, key, key, key, origin)
+
+
+def _can_join(config: Config) -> bool:
+    """Under a deviance, only models that never predict below zero."""
+    measured = Objective(config.objective).metric.loss
+    stays_in_range = not measured or measured.link == loss_of(config.model.params).link
+    return stays_in_range and config.model.name != "mean"
+
+
+def _setting(trial: Trial) -> dict[str, str]:
+    return {key: value for key, value in trial.swept.items() if key not in REPLICATE_KEYS}
+
+
+def _blend(first: Trial, members: list[Trial]) -> Trial:
+    specs = [
+        MemberSpec(model=m.config.model, preprocessing=m.config.preprocessing) for m in members
+    ]
+    shared = {
+        key: value
+        for key, value in first.swept.items()
+        if key.partition(".")[0] not in ("model", "preprocessing")
+    }
+    key = digest([member.key for member in members])
+    config = first.config.blending(specs)
+    return Trial({"model": "blend"} | shared, config, first.source, key, key, key)

@@ -1,0 +1,123 @@
+"""Prediction intervals, by normalised conformal prediction (Papadopoulos et al. 2008).
+
+A small booster predicts the size of a model's error from the features and the prediction. An
+interval is the prediction plus that size times two quantiles of error ÷ size, which come from rows
+that trained neither the model nor the booster.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from gradlab.data.encoding import Encoder
+from gradlab.data.rows import Rows
+from gradlab.errors import UserError
+from gradlab.models.losses import Weights
+from gradlab.models.trees import BoostingRegressor
+from gradlab.serving.member import Member
+
+FEWEST_ROWS = 8
+MOST_ROWS = 20_000  # more would cost time, and move no quantile that is asked for
+MOST_QUANTILES = 1999  # enough for a level of 0.999
+_PARTS, _FEW_ROWS = 4, 2000  # halves of so few rows would learn too little
+_LEAST_SIZE = 0.1  # as a share of the mean error, or an interval could shrink to nothing
+
+
+@dataclass(frozen=True)
+class Intervals:
+    sizes: Member  # predicts the size of the error, in the units that were modelled
+    quantiles: np.ndarray  # of error ÷ size, evenly spaced
+    limits: tuple[float | None, float | None]  # the target's natural range
+    log_target: bool
+
+    @classmethod
+    def fit(
+        cls,
+        rows: Rows,
+        predicted: np.ndarray,
+        unit_of_row: np.ndarray,
+        limits: tuple[float | None, float | None],
+        log_target: bool,
+    ) -> Self | None:
+        """On rows that did not train the model. Each row's size is learned from other units."""
+        assert rows.target is not None
+        part_of_row = unit_of_row % (_PARTS if len(predicted) < _FEW_ROWS else 2)
+        parts = np.unique(part_of_row)
+        if len(predicted) < FEWEST_ROWS or len(parts) < 2:
+            return None
+        centre = _on_scale(predicted, log_target)
+        errors = _on_scale(rows.target, log_target) - centre
+        inputs = _inputs(rows, centre)
+        encoder = Encoder.fit(inputs, "native", None, False)
+        X, misses = encoder.transform(inputs), np.abs(errors)
+        sizes = np.empty(len(errors))
+        for part in parts:
+            held = part_of_row == part
+            sizes[held] = _size_model(X[~held], misses[~held]).predict(X[held])
+        ratios = errors / np.maximum(sizes, np.finfo(float).tiny)
+        whole = Member(encoder, _size_model(X, misses))
+        return cls(whole, _evenly_spaced(ratios, rows.weight), limits, log_target)
+
+    def supports(self, level: float) -> bool:
+        return self._rank(level) >= 1
+
+    def around(self, predicted: np.ndarray, rows: Rows, level: float) -> tuple[np.ndarray, ...]:
+        """The lower and upper ends, in the target's units."""
+        if not 0 < level < 1:
+            raise UserError(f"interval must lie between 0 and 1, such as 0.9, not {level:g}.")
+        if not self.supports(level):
+            n = len(self.quantiles)
+            highest = math.floor(1000 * (n - 1) / (n + 1)) / 1000
+            cause = f", from its {n:,} validation rows" if n < MOST_QUANTILES else ""
+            raise UserError(
+                f"Too few rows for interval={level:g}: this model's reach {highest:g}{cause}."
+            )
+        if not len(predicted):
+            return predicted, predicted
+        centre, rank = _on_scale(predicted, self.log_target), self._rank(level)
+        size = self.sizes.predict(_inputs(rows, centre))
+        ends = (centre + size * self.quantiles[at] for at in (rank - 1, -rank))
+        return tuple(np.clip(np.expm1(e) if self.log_target else e, *self.limits) for e in ends)
+
+    def _rank(self, level: float) -> int:
+        """Counted from either end. A new row is as likely to take any of n + 1 places."""
+        return math.floor((len(self.quantiles) + 1) * (1 - level) / 2 + 1e-9)
+
+
+def natural_range(targets: Sequence[Any]) -> tuple[float | None, float | None]:
+    """A target that never changes sign keeps it, and shares stay shares."""
+    low, high = min(map(np.min, targets)), max(map(np.max, targets))
+    if low >= 0:
+        return 0.0, 1.0 if 0.9 <= high <= 1 else None
+    return None, 0.0 if high <= 0 else None
+
+
+def _on_scale(values: np.ndarray, log_target: bool) -> np.ndarray:
+    return np.log1p(values) if log_target else values
+
+
+def _inputs(rows: Rows, centre: np.ndarray) -> pd.DataFrame:
+    """With columns named by position, so that no name of the user's can clash."""
+    extras = [centre] if rows.exposure is None else [centre, rows.exposure]
+    columns = [*extras, *(column.values for _, column in rows.features.items())]
+    return pd.DataFrame({str(at): column for at, column in enumerate(columns)}, copy=False)
+
+
+def _size_model(X: pd.DataFrame, misses: np.ndarray) -> BoostingRegressor:
+    floor = _LEAST_SIZE * misses.mean() or np.finfo(float).tiny
+    booster = BoostingRegressor(
+        40, loss="poisson", learning_rate=0.1, max_depth=4, min_samples_leaf=20, patience=None
+    )
+    return booster.fit(X, misses + floor)
+
+
+def _evenly_spaced(ratios: np.ndarray, weights: Weights) -> np.ndarray:
+    """Few equal rows are simply sorted. Rows of uneven weight are worth fewer, by Kish's count."""
+    n_rows = len(ratios) if weights is None else weights.sum() ** 2 / np.square(weights).sum()
+    count = max(1, min(MOST_QUANTILES, round(n_rows)))
+    levels = np.arange(1, count + 1) / (count + 1)
+    return np.quantile(ratios, levels, weights=weights, method="inverted_cdf")

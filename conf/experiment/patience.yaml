@@ -2,11 +2,7 @@
 # gradlab train experiment=patience
 # Boosting with large steps, whose bumpy validation curve an impatient rule gives up on too soon.
 defaults:
-  - override /model: boosting
-
-model:
-  learning_rate: 0.5
-  max_depth: 2
+  - override /model: boosting_bumpy
 
 hydra:
   mode: MULTIRUN

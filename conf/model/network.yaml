@@ -7,7 +7,7 @@ _target_: gradlab.NetworkRegressor
 learning_rate: 0.01  # about how far one step can move a weight
 l2_penalty: 0.02  # each step divides the weights by 1 + learning_rate · l2_penalty
 n_iterations: null  # the most epochs; null: by the table's size, so that time stays bounded
-batch_size: 128  # the most rows in a step
+batch_size: null  # the most rows in a step; null: about the square root of the table's
 width: 64  # the units in each hidden layer
 depth: 3  # the number of hidden layers
 n_members: 4  # the number of networks

@@ -12,7 +12,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from gradlab import DivergenceError, NetworkRegressor
 from gradlab.models.contract import TrainingData
 from gradlab.models.losses import make_loss
-from gradlab.models.network import ensemble, examples, training
+from gradlab.models.network import budget, ensemble, examples, training
 
 
 def small(**settings):
@@ -183,7 +183,7 @@ def test_progress_is_reported_within_an_epoch_and_can_interrupt(monkeypatch):
 def test_a_table_beyond_the_limits_is_sampled(monkeypatch):
     for name, limit in (("_MOST_ROWS", 1500), ("_MOST_VALIDATION_ROWS", 99), ("_MOST_LEVELS", 50)):
         monkeypatch.setattr(examples, name, limit)
-    monkeypatch.setattr(training, "MOST_EPOCH_ROWS", 700)
+    monkeypatch.setattr(budget, "_MOST_EPOCH_ROWS", 700)
     model = small(n_iterations=60)
     coding, train, validation = model.prepare(TrainingData(X, Y, X_VAL, Y_VAL))
     assert (len(train.y), len(validation.y), len(coding.levels[2])) == (1500, 99, 50)
@@ -273,3 +273,16 @@ def test_a_damaged_stored_form_is_refused(fitted):
         for each in damaged:
             with pytest.raises(ValueError, match="damaged"):
                 NetworkRegressor().restore(each)
+
+
+@pytest.mark.parametrize("loss", ["absolute", "huber"])
+def test_wild_targets_do_not_sway_a_robust_loss(loss):
+    y = np.where(np.arange(len(Y)) % 50 == 0, 1e12, Y)
+    assert small(loss=loss).fit(X, y).score(X_VAL, Y_VAL) > 0.97
+
+
+@pytest.mark.parametrize("n_rows", [10**5, 13 * 10**6])
+def test_the_default_work_is_bounded_and_falls_for_wide_tables(n_rows):
+    codings = (small().prepare(TrainingData(np.eye(n), np.arange(n))).coding for n in (20, 500))
+    narrow, wide = (budget.affordable_epochs(n_rows, coding) for coding in codings)
+    assert 2 * wide < narrow <= 12e6 / budget.epoch_rows(n_rows)

@@ -8,7 +8,7 @@ from gradlab.models.contract import TrainingData
 from gradlab.models.losses import LOSS_NAMES, make_loss
 from gradlab.models.network.descent import Schedule, adam_corrections, descend
 from gradlab.models.network.examples import code_data
-from gradlab.models.network.training import Member, Recipe, make_rules
+from gradlab.models.network.member import Member, Recipe, make_rules
 
 N_ROWS, WIDTH = 45, 37  # no multiples of a tile
 
@@ -86,7 +86,7 @@ def test_gradients_match_finite_differences(loss_name):
             rise = mean_loss(parameters + 1e-6 * direction) - mean_loss(
                 parameters - 1e-6 * direction
             )
-            expected = rise / 2e-6 / objective.unit
+            expected = rise / 2e-6 / (objective.scale * objective.usual_gradient)
             assert abs(expected) > 1e-6
             assert member.state.gradient @ direction == pytest.approx(expected, rel=2e-3, abs=1e-6)
 
@@ -98,8 +98,8 @@ def test_a_step_is_adamw_and_moves_the_average():
     gradient, rules = member.state.gradient, member.rules
     mean = (0.9 * mean + 0.1 * gradient) / (1 - 0.9**6)
     square = (0.999 * square + 0.001 * gradient**2) / (1 - 0.999**6)
-    speeds = np.repeat(rules.group_speeds, np.diff(rules.group_edges))
-    expected = parameters / (1 + 0.02 * 0.5) - 0.02 * speeds * mean / np.sqrt(square + 1e-30)
+    speeds, penalties = np.repeat([rules.speeds, rules.penalties], np.diff(rules.group_edges), 1)
+    expected = parameters / (1 + 0.02 * penalties) - 0.02 * speeds * mean / np.sqrt(square + 1e-30)
     np.testing.assert_allclose(member.state.parameters, expected, atol=1e-4)
     np.testing.assert_allclose(member.state.average, 0.75 * average + 0.25 * expected, atol=1e-4)
 

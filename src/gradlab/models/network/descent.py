@@ -23,7 +23,7 @@ class Objective(NamedTuple):
     parameter: float
     start: float
     scale: float
-    unit: float  # the loss that counts as 1, so that the target's units do not matter
+    usual_gradient: float  # counts as 1, so that float32 suits a target in any units
 
 
 class Schedule(NamedTuple):
@@ -41,9 +41,9 @@ class Rules(NamedTuple):
     layout: Layout
     basis: Basis
     objective: Objective
-    l2_penalty: float
-    group_edges: np.ndarray  # of the parameters that share a speed
-    group_speeds: np.ndarray  # as multiples of the learning rate
+    group_edges: np.ndarray  # of the parameters that share a speed and a penalty
+    speeds: np.ndarray  # as multiples of the learning rate
+    penalties: np.ndarray
     hiding: np.ndarray  # by table row, the chance that a level is shown as unknown
 
 
@@ -73,11 +73,12 @@ def descend(
         total += _judge(state.batch.outputs, examples, rows, rules.objective)
         backward(state.gradient, state.batch, positions, state.parameters, rules.layout)
         unfill_table(state.gradient, state.table, state.parameters, rules.layout, rules.basis)
-        kept = np.float32(1 / (1 + schedule.rates[step] * rules.l2_penalty))
-        for group in range(len(rules.group_speeds)):
+        rate, share = schedule.rates[step], np.float32(schedule.shares[step])
+        for group in range(len(rules.speeds)):
             start, stop = rules.group_edges[group], rules.group_edges[group + 1]
-            rate = schedule.rates[step] * schedule.corrections[step] * rules.group_speeds[group]
-            _update(state, start, stop, np.float32(rate), kept, np.float32(schedule.shares[step]))
+            stride = np.float32(rate * schedule.corrections[step] * rules.speeds[group])
+            kept = np.float32(1 / (1 + rate * rules.penalties[group]))
+            _update(state, start, stop, stride, kept, share)
     fill_table(state.table, state.average, rules.layout, rules.basis)
     return total
 
@@ -105,8 +106,8 @@ def _gather(
 def _judge(
     outputs: np.ndarray, examples: Examples, rows: np.ndarray, objective: Objective
 ) -> float:
-    """Replace each output with the gradient of the batch's mean loss there."""
-    total, factor = 0.0, objective.scale / objective.unit / len(rows)
+    """Replace each output with the gradient of the batch's mean loss there, up to a factor."""
+    total, factor = 0.0, 1 / (objective.usual_gradient * len(rows))
     for index in range(len(rows)):
         y, weight = examples.y[rows[index]], examples.weights[rows[index]]
         raw = objective.start + objective.scale * outputs[index]
@@ -117,13 +118,13 @@ def _judge(
 
 
 @part
-def _update(state: State, start: int, stop: int, rate: float, kept: float, share: float) -> None:
+def _update(state: State, start: int, stop: int, stride: float, kept: float, share: float) -> None:
     for index in range(unsigned(start), unsigned(stop)):
         gradient = state.gradient[index]
         mean = _MOMENTUM * state.mean_gradient[index] + (_ONE - _MOMENTUM) * gradient
         square = _MEMORY * state.mean_square[index] + (_ONE - _MEMORY) * gradient * gradient
         square = max(square, _NEGLIGIBLE)
-        parameter = _flushed(kept * state.parameters[index] - rate * mean / np.sqrt(square))
+        parameter = _flushed(kept * state.parameters[index] - stride * mean / np.sqrt(square))
         state.mean_gradient[index], state.mean_square[index] = _flushed(mean), square
         state.parameters[index] = parameter
         state.average[index] += share * (parameter - state.average[index])

@@ -108,7 +108,7 @@ def dot(left: np.ndarray, right: np.ndarray) -> np.float32:
 
 
 @inlined
-def _between(position: np.float32, first: int) -> tuple[int, np.float32]:
+def _between(position: np.float32, first: int) -> tuple[Any, np.float32]:
     """Where the row at or before a position starts, and the share that the next row has."""
     whole = np.int32(position)
     return (first + whole) * SLOT, position - np.float32(whole)

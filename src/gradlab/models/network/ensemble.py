@@ -26,7 +26,7 @@ class Ensemble:
 
     def raw(self, positions: np.ndarray) -> np.ndarray:
         # Other kinds of array, such as mapped files, would each be compiled for anew.
-        positions, members = (np.require(a, requirements="CWE") for a in (positions, self.members))
+        positions, members = (np.require(a, None, ["C", "W"]) for a in (positions, self.members))
         totals = np.zeros(len(positions))
 
         def add_up(rows: slice) -> None:

@@ -12,12 +12,14 @@ from sklearn.utils.validation import check_is_fitted
 from gradlab.models.contract import DivergenceError, OnProgress, TrainingData
 from gradlab.models.curves import Stopping
 from gradlab.models.losses import LOSS_NAMES, Link, make_loss
+from gradlab.models.network.budget import affordable_epochs, epoch_rows, usual_batch_size
 from gradlab.models.network.contributions import mean_embeddings, split_by_column
 from gradlab.models.network.ensemble import Ensemble
 from gradlab.models.network.examples import CodedData, code_data
 from gradlab.models.network.layout import MAX_DEPTH, MAX_WIDTH
+from gradlab.models.network.member import Recipe
 from gradlab.models.network.storage import Network, network_from_arrays, network_to_arrays
-from gradlab.models.network.training import MOST_EPOCH_ROWS, Recipe, train
+from gradlab.models.network.training import train
 from gradlab.models.table import TableEstimator
 
 _ROWS_TO_EXPLAIN = 256
@@ -34,7 +36,7 @@ class NetworkRegressor(TableEstimator):
     learning_rate : about how far one step can move a weight.
     l2_penalty : each step divides the weights by 1 + learning_rate · l2_penalty.
     n_iterations : the most epochs. None chooses by the table's size, so that time stays bounded.
-    batch_size : the most rows in a step.
+    batch_size : the most rows in a step. None chooses by the table's size.
     width : the units in each hidden layer.
     depth : the number of hidden layers.
     n_members : the number of networks, each with its own random start and order of rows.
@@ -59,7 +61,7 @@ class NetworkRegressor(TableEstimator):
         "learning_rate": [Interval(Real, 0, None, closed="neither")],
         "l2_penalty": [Interval(Real, 0, None, closed="left")],
         "n_iterations": [Interval(Integral, 1, None, closed="left"), None],
-        "batch_size": [Interval(Integral, 1, MOST_EPOCH_ROWS, closed="both")],
+        "batch_size": [Interval(Integral, 1, None, closed="left"), None],
         "width": [Interval(Integral, 1, MAX_WIDTH, closed="both")],
         "depth": [Interval(Integral, 1, MAX_DEPTH, closed="both")],
         "n_members": [Interval(Integral, 1, 256, closed="both")],
@@ -79,7 +81,7 @@ class NetworkRegressor(TableEstimator):
         learning_rate: float = 0.01,
         l2_penalty: float = 0.02,
         n_iterations: int | None = None,
-        batch_size: int = 128,
+        batch_size: int | None = None,
         width: int = 64,
         depth: int = 3,
         n_members: int = 4,
@@ -109,7 +111,7 @@ class NetworkRegressor(TableEstimator):
         return self.patience is not None
 
     def fixed_steps(self, steps: float, more_rows: float) -> dict[str, Any]:
-        """With more rows an epoch has more steps already, so the best count stays the same."""
+        """More rows make each epoch longer, and the best number of them stays about the same."""
         return {"n_iterations": max(1, round(steps)), "patience": None}
 
     @property
@@ -130,7 +132,7 @@ class NetworkRegressor(TableEstimator):
         ensemble, n_epochs = self.network_.ensemble, len(self.history_.curves["train_loss"]) - 1
         # One product forward and two back, at 16 multiplications an instruction.
         per_row = 3 / 16 * len(ensemble.members) * ensemble.layout.work_per_row()
-        return X.shape[0] * X.shape[1] + n_epochs * min(X.shape[0], MOST_EPOCH_ROWS) * per_row
+        return X.shape[0] * X.shape[1] + n_epochs * epoch_rows(X.shape[0]) * per_row
 
     def _prepare(self, data: TrainingData) -> CodedData:
         return code_data(data)
@@ -167,14 +169,14 @@ class NetworkRegressor(TableEstimator):
             n_members=int(self.n_members),
             width=int(self.width),
             depth=int(self.depth),
-            batch_size=int(self.batch_size),
+            batch_size=int(self.batch_size or usual_batch_size(len(prepared.training.y))),
             learning_rate=float(self.learning_rate),
             l2_penalty=float(self.l2_penalty),
             seed=check_random_state(self.random_state).randint(2**31),
         )
 
     def _stopping(self, prepared: CodedData) -> Stopping:
-        n_epochs = self.n_iterations or _affordable_epochs(*prepared.training.positions.shape)
+        n_epochs = self.n_iterations or affordable_epochs(len(prepared.training.y), prepared.coding)
         return Stopping(int(n_epochs), self.patience, self.tol)
 
     def _predict(self, X: Any) -> np.ndarray:
@@ -188,12 +190,6 @@ class NetworkRegressor(TableEstimator):
     def _restore(self, arrays: Mapping[str, np.ndarray]) -> None:
         self.network_ = network_from_arrays(arrays)
         self.n_features_in_ = self.network_.coding.n_columns
-
-
-def _affordable_epochs(n_rows: int, n_columns: int) -> int:
-    """The rows that a member sees grow with the square root of the table's."""
-    seen = 10_000 * n_rows**0.5 / max(1, (n_columns + 40) / 80)
-    return int(np.clip(seen / min(n_rows, MOST_EPOCH_ROWS), 10, 400))
 
 
 def _explained(ensemble: Ensemble, link: Link, data: CodedData) -> Network:

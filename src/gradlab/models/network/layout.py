@@ -2,6 +2,7 @@
 
 First comes the table of embeddings, SLOT floats a row; then the logarithm of each slot's scale;
 then each layer's weights (inputs × units) and biases. The last layer is the one output unit.
+Stored models rest on this layout: changing it makes a new format.
 """
 
 from typing import NamedTuple

@@ -11,11 +11,14 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from functools import cache
+from typing import TypeVar
 
 import numpy as np
 
 from gradlab.models.compiling import aligned_zeros, part, thread_count
 from gradlab.models.trees.intrinsics import atomic_add, atomic_read, atomic_write, yield_core
+
+Batch = TypeVar("Batch")
 
 LEADER = 0
 NO_TASK = -1
@@ -57,7 +60,7 @@ def _on_threads(
                 other.result()
 
 
-def for_each(work: Callable[[slice], None], batches: Sequence[slice], n_threads: int) -> None:
+def for_each(work: Callable[[Batch], None], batches: Sequence[Batch], n_threads: int) -> None:
     """Share out batches that are long enough to be started from Python."""
     waiting = iter(batches)
 

@@ -62,15 +62,25 @@ class Workspace:
         shutil.rmtree(self.folder / ".gradlab", ignore_errors=True)
 
     def metric(self, key: str) -> list[float]:
-        """The metric of each finished run that has it, oldest first, leaving out sweep runs."""
+        """The metric of each finished trial that has it, oldest first."""
         query = """
             SELECT value FROM latest_metrics JOIN runs USING (run_uuid)
             WHERE key = ? AND status = 'FINISHED' AND run_uuid NOT IN
-                (SELECT run_uuid FROM tags WHERE key = 'gradlab.role' AND value = 'sweep')
+                (SELECT run_uuid FROM tags WHERE key = 'gradlab.role' AND value != 'trial')
             ORDER BY start_time
         """
         with closing(sqlite3.connect(self.folder / "mlruns" / "mlflow.db")) as store:
             return [value for (value,) in store.execute(query, [key])]
+
+    def recommended_artifact(self, name: str) -> Path:
+        """A file of the trial that the latest sweep recommends."""
+        query = """
+            SELECT value FROM tags JOIN runs USING (run_uuid)
+            WHERE key = 'gradlab.recommended' ORDER BY end_time DESC
+        """
+        with closing(sqlite3.connect(self.folder / "mlruns" / "mlflow.db")) as store:
+            (run_id,) = store.execute(query).fetchone()
+        return self.folder / "mlruns" / "artifacts" / run_id / "artifacts" / name
 
     def _start(self, command: tuple[str, ...]) -> psutil.Popen:
         # An inherited tracking URI would send thousands of runs to someone's real store.

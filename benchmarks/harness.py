@@ -21,7 +21,7 @@ class Result:
         return self.value <= self.target if self.at_most else self.value >= self.target
 
     def __str__(self) -> str:
-        figure = f"{self.value:.2f}{self.unit}"
+        figure = f"{self.value:.{2 if self.unit else 3}f}{self.unit}"
         target = f"{'≤' if self.at_most else '≥'} {self.target:g}{self.unit}"
         mark = "ok" if self.met else "MISS"
         return f"{self.work:<58} {figure:>10}  {target:<9} {mark:<5} {self.detail}"

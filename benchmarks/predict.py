@@ -32,7 +32,7 @@ def measure(quick: bool) -> Iterator[Result]:
 
         data = ["dataset=table", f"dataset.path={training}", "dataset.target=y"]
         size = [f"model.n_trees={TREES}", f"model.max_depth={DEPTH}", f"model.learning_rate={RATE}"]
-        ours.run(*GRADLAB, "train", "-m", *data, *PLAIN_BOOSTING, *size)  # `best` needs a sweep
+        ours.run(*GRADLAB, "train", *data, *PLAIN_BOOSTING, *size)
         theirs.run(*peer("fit_pipeline"), str(training), str(TREES), str(DEPTH), str(RATE))
         predict = (*GRADLAB, "predict", "run=best", "output=out.csv")
         ours.run(*predict, f"input={training}")  # compiles the kernels
@@ -41,9 +41,11 @@ def measure(quick: bool) -> Iterator[Result]:
             "gradlab": partial(ours.run, *predict, f"input={new}"),
             "script": partial(theirs.run, *peer("predict"), str(new), "out.csv"),
         }
-        result = speed_up(
-            f"predict {ROWS:,} raw rows, CSV to CSV", best_times(contenders, 1 if quick else 3), 2
-        )
+        with_intervals = partial(ours.run, *predict, f"input={new}", "interval=0.9")
+        times = best_times({"intervals": with_intervals} | contenders, 1 if quick else 3)
+        longer = times.pop("intervals") / times["gradlab"]
+        yield Result("the time with intervals, over that without", longer, 1.5, at_most=True)
+        result = speed_up(f"predict {ROWS:,} raw rows, CSV to CSV", times, 2)
         quality = f"RMSE {_rmse(ours, truth):.3f} and {_rmse(theirs, truth):.3f}"
         yield replace(result, detail=f"{result.detail}; {quality}")
 

@@ -26,7 +26,7 @@ def measure(quick: bool) -> Iterator[Result]:
         tenth = workspace.watch(*on_new_files(rows // 10), "experiment=models")
         train = on_new_files(rows)
         whole = workspace.watch(*train, "experiment=models")
-        work = f"five models on {rows:,} rows, peak memory"
+        work = f"experiment=models on {rows:,} rows, peak memory"
         yield Result(work, whole.gigabytes, 5, " GB", at_most=True, detail=f"{whole.seconds:.3g} s")
         for name, large, small, unit in [
             ("time", whole.seconds, tenth.seconds, "s"),

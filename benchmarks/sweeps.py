@@ -56,9 +56,9 @@ def measure(quick: bool) -> Iterator[Result]:
 
         race = partial(_race, ours, theirs, repeats=1 if quick else 2)
         launchers = ["joblib"] if quick else list(LAUNCHERS)
-        yield race("one run, 50,000 × 10", small, PLAIN_BOOSTING, ONE_BOOSTER, ["basic"], 1)
+        yield race("one run, 50,000 × 10", small, PLAIN_BOOSTING, ONE_BOOSTER, ["basic"], 2)
         yield race(
-            "48 boosting trials, 50,000 × 10", small, PLAIN_BOOSTING, BOOSTING_GRID, launchers, 3
+            "48 boosting trials, 50,000 × 10", small, PLAIN_BOOSTING, BOOSTING_GRID, launchers, 5
         )
         yield race("48 SGD trials, 50,000 × 10", small, PLAIN_SGD, SGD_GRID, launchers, 3)
         many, stored = (150, 150) if quick else (1_000, 5_000)
@@ -88,7 +88,7 @@ def overrides(table: Path, model: tuple[str, ...], grid: Grid) -> list[str]:
 
 def train(workspace: Workspace, words: list[str]) -> None:
     workspace.empty_cache()
-    workspace.run(*GRADLAB, "train", *words, "dataset=table", "force=true")
+    workspace.run(*GRADLAB, "train", *words, "dataset=table", "split=random", "force=true")
 
 
 def _trials(grid: Grid) -> int:

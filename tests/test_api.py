@@ -13,7 +13,7 @@ from gradlab.errors import UserError
 from tests.project import HOUSES, artifact, houses, scores
 
 DEPTHS = {"model.max_depth": [1, 2]}
-FEW_TREES = {"model.n_trees": 20}
+FEW_TREES = {"model.n_trees": 20, "split": "random"}
 
 SCRIPT = """
 import gc, multiprocessing, os, signal, sys, time

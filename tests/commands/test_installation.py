@@ -66,9 +66,14 @@ def test_an_installed_gradlab_runs_the_main_job_in_an_empty_folder(
     user = Project(tmp_path / "empty")
     installed = {"program": site / "bin/gradlab", "env": {"PYTHONPATH": str(site)}}
 
-    assert "Recommended" in user.command("train", "experiment=models", **installed).out
+    assert (
+        "Recommended"
+        in user.command(
+            "train", "experiment=models", "dataset.generated_rows=5000", **installed
+        ).out
+    )
     assert (user.folder / "mlruns/mlflow.db").exists()
-    assert len(user.trials()) == 5
+    assert len(user.trials()) == 8
     assert str(site / "gradlab/conf") in user.command("train", "--info=searchpath", **installed).out
 
 

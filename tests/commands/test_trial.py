@@ -10,7 +10,7 @@ import pytest
 import yaml
 from sklearn import metrics
 
-from tests.project import HOUSES, MODELS, artifact, houses, scores
+from tests.project import HOUSES, MODELS, TABLE, artifact, houses, scores
 
 
 def test_metrics_are_those_of_the_stored_predictions(project):
@@ -37,7 +37,7 @@ def test_metrics_are_those_of_the_stored_predictions(project):
     worst = pd.read_csv(artifact(run, "worst_rows.csv"))
     val = stored[stored.split == "val"].set_index("row")
     assert worst.row[0] == (np.log1p(val.actual) - np.log1p(val.prediction)).abs().idxmax()
-    assert len(list(artifact(run, "plots").glob("*.png"))) == 4
+    assert len(list(artifact(run, "plots").glob("*.png"))) == 5
     assert yaml.safe_load(artifact(run, "config.yaml").read_text())["model"]["n_trees"] == 30
     assert (run.data.params["model.name"], run.data.params["seed"]) == ("boosting", "0")
 
@@ -54,7 +54,9 @@ def test_a_long_history_is_thinned_but_keeps_its_first_best_and_last_steps(proje
 
 def test_cards_and_addresses_never_reach_mlflow(project):
     project.run("generate", "rows=2000", "output=raw")
-    project.run("train", "-m", "dataset=transactions,transactions_rich", "dataset.path=raw")
+    project.run(
+        "train", "-m", "dataset=transactions,transactions_rich", "dataset.path=raw", "split=random"
+    )
 
     stored = b""
     for file in (project.folder / "mlruns").rglob("*.*"):
@@ -133,21 +135,23 @@ def test_a_leak_is_named(project, public_data):
         "split=group split.column=estate",
         "split=time split.column=sold",
         "split=kfold split.folds=2",
+        "split=time split.column=sold split.folds=2",
     ],
 )
 def test_every_split_works_with_every_model(project, split):
     out = project.run(
         "train",
         "-m",
-        *HOUSES,
+        *TABLE,
         *split.split(),
         f"model={MODELS}",
         "model.n_trees=20",
+        "model.n_iterations=20",
         "model.patience=2",
     ).out
 
     assert "Recommended" in out
-    assert len(project.trials()) == (22 if "kfold" in split else 11)
+    assert len(project.trials()) == 13  # with the blend
     for run in project.trials():
         assert (run.data.metrics["val_r2"] > 0.2) == (run.data.params["model.name"] != "mean")
 

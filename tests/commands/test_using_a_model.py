@@ -1,7 +1,6 @@
 """Predict, explain, reproduce, register and serve."""
 
 import json
-import re
 import subprocess
 import sys
 
@@ -10,6 +9,7 @@ import pandas as pd
 import pytest
 import requests
 
+import gradlab
 from tests.project import BIN, HOUSES, MODELS, artifact, free_port, houses, serving
 
 LOAD_EACH = """
@@ -19,6 +19,8 @@ for run_id in sys.argv[2:]:
     model = mlflow.pyfunc.load_model(f"runs:/{run_id}/model")
     assert len(model.predict(model.input_example)) == len(model.input_example)
     print(json.dumps(model.predict(rows).tolist()))
+asked = model.predict(rows, params={"interval": 0.8, "expected": True})
+assert list(asked) == ["prediction", "expected", "lower", "upper"]
 """
 
 
@@ -35,6 +37,7 @@ def trained(new_project):
         *HOUSES,
         f"model={MODELS},forest",
         "model.n_trees=30",
+        "model.n_iterations=30",
         "dataset.log_target=true",
     )
     return project
@@ -57,7 +60,7 @@ def test_every_model_loads_elsewhere_and_predicts_as_in_training(trained, new_pr
         *arguments, program=sys.executable, env={"MLFLOW_TRACKING_URI": trained.store.uri}
     )
 
-    assert len(runs) == 12
+    assert len(runs) == 14
     for run, line in zip(runs, outcome.out.splitlines(), strict=True):
         assert json.loads(line) == stored_predictions(run), run.info.run_name
 
@@ -111,7 +114,7 @@ def test_predict_keeps_every_row_and_counts_what_is_new(trained):
         "predict", f"run={run.info.run_id}", "input=new.csv", "output=new.parquet"
     ).out
     written = pd.read_parquet(trained.folder / "new.parquet")
-    assert list(written) == [*rows, "prediction"]
+    assert list(written) == [*rows, "prediction", "expected"]
     assert written.prediction[3:].tolist() == stored_predictions(run)[3:]
     assert "24 in rooms" in out
     assert "3 in town" in out
@@ -120,9 +123,10 @@ def test_predict_keeps_every_row_and_counts_what_is_new(trained):
 def test_predict_scores_rows_that_have_the_target(trained):
     out = trained.run("predict", "input=houses.csv", "output=scored.csv").out
     scored = pd.read_csv(trained.folder / "scored.csv")
-    assert trained.runs("sweep")[0].data.tags["gradlab.recommended"][:8] in out
+    assert trained.runs("sweep")[0].data.tags["gradlab.final"][:8] in out
     mse = ((scored.prediction - scored.price) ** 2).mean()
     assert f"rmse {mse**0.5:.6g}" in out
+    assert f"expected {scored.expected.sum() / scored.price.sum():.3f}" in out
     assert f"r2 {1 - mse / scored.price.var(ddof=0):.4f}" in out
 
 
@@ -136,7 +140,7 @@ def test_predict_refuses_without_touching_files(trained):
 
 def test_new_transactions_are_joined_and_none_is_cleaned_away(project):
     project.run("generate", "rows=2000", "output=raw")
-    run = project.train("dataset.path=raw", "model=normal_equation")
+    run = project.train("dataset.path=raw", "model=normal_equation", "split=random")
     (project.folder / "raw/transactions_data.csv").rename(project.folder / "new.csv")
 
     project.run("predict", f"run={run.info.run_id}", "input=new.csv", "output=out.csv")
@@ -146,13 +150,44 @@ def test_new_transactions_are_joined_and_none_is_cleaned_away(project):
     assert written.prediction[stored.index].tolist() == stored.prediction.tolist()
 
 
-@pytest.mark.parametrize("model", ["normal_equation", "boosting", "tree", "mean"])
-def test_an_explanation_adds_up_to_the_prediction(trained, model):
+@pytest.mark.parametrize("model", [*MODELS.split(","), "forest"])
+def test_an_explanation_adds_up_to_the_prediction_or_is_refused(trained, model):
     run = run_of(trained, model)
-    out = trained.run("predict", f"run={run.info.run_id}", "input=houses.csv", "explain=5").out
-    running, prediction = map(float, re.search(r"(\S+)\n\nPrediction: (\S+)", out).groups())
-    assert prediction == pytest.approx(stored_predictions(run)[4], abs=1e-4)
-    assert running == pytest.approx(np.log1p(prediction), abs=1e-4)
+    asked = "predict", f"run={run.info.run_id}", "input=houses.csv", "explain=5"
+    if model in ("forest", "sklearn_hist_gb"):
+        assert "cannot split a prediction" in trained.refusal(*asked)
+        return
+    out = trained.run(*asked, "output=parts.csv", "contributions=true").out
+    parts = pd.read_csv(trained.folder / "parts.csv").filter(like="contribution.")
+    assert list(parts) == [f"contribution.{name}" for name in ("start", *houses().columns[:-1])]
+    np.testing.assert_allclose(parts.sum(axis=1), np.log1p(stored_predictions(run)), atol=1e-4)
+
+    explanation = out[out.index("Row 5") :]
+    table = explanation.split("\n\n")[1].splitlines()
+    assert "log(1 + the prediction)" in table[0]
+    assert float(table[-1].split()[-1]) == pytest.approx(parts.sum(axis=1)[4], abs=1e-4)
+    assert len(explanation.splitlines()) <= 24
+
+
+def test_the_whole_trace_has_the_sign_of_the_estimators_own(trained):
+    run_id = run_of(trained, "boosting").info.run_id
+    out = trained.run("predict", f"run={run_id}", "input=houses.csv", "explain=1", "trace=true").out
+    model = gradlab.load_model(run_id, root=trained.folder)
+    (member,), features = model.members, model.recipe.apply(houses()[:1]).features
+    trace = member.estimator.trace(member.encoder.transform(features))
+    printed = [line.split() for line in out.split("running\n")[2].splitlines()[1:-2]]
+    assert [float(line[1]) for line in printed] == pytest.approx(trace.output[1:], abs=1e-4)
+
+
+def test_a_submission_has_only_the_kept_and_the_named_column(trained):
+    trained.run("predict", "input=houses.csv", "output=sent.csv", "keep=[Estate]", "column=Price")
+    assert list(pd.read_csv(trained.folder / "sent.csv")) == ["estate", "Price"]
+
+
+def test_a_level_that_the_rows_cannot_support_is_refused(trained):
+    message = trained.refusal("predict", "input=houses.csv", "output=no.csv", "interval=0.99")
+    assert "60 validation rows" in message
+    assert not (trained.folder / "no.csv").exists()
 
 
 def test_reproduce_names_what_changed(project, monkeypatch):

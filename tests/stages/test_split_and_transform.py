@@ -45,7 +45,7 @@ def test_a_random_split_uses_each_row_once(table_of):
     reseeded = rows_of(table, RANDOM, seed=1)
     assert set(reseeded["val"]) != set(rows["val"])
     assert set(reseeded["test"]) == set(rows["test"])  # so no seed validates on them
-    assert list(rows_of(table, SplitSpec(name="random"))) == ["train"]
+    assert list(rows_of(table, SplitSpec(name="random", val=0))) == ["train"]
 
 
 def test_identical_rows_stay_on_one_side(table_of):
@@ -68,13 +68,43 @@ def test_a_time_split_never_looks_ahead(table_of):
     assert (blocks.max().to_numpy()[:-1] <= blocks.min().to_numpy()[1:]).all()
 
 
-def test_folds_cover_all_but_the_one_test_set(table_of):
-    table = table_of(houses())
-    folds = [rows_of(table, SplitSpec(name="kfold", test=0.1, folds=4, fold=k)) for k in range(4)]
-    assert len({tuple(rows["test"]) for rows in folds}) == 1
-    assert sorted(np.concatenate([folds[0]["test"], *(rows["val"] for rows in folds)])) == list(
-        range(400)
+def test_folds_cover_all_but_the_test_rows_and_never_stop_on_those_that_score_them(table_of):
+    spec = SplitSpec(name="kfold", test=0.1, folds=4, column="estate")
+    table = table_of(houses(), spec.columns)
+    dealt = split(table, spec, Outliers(), 0)
+    scored = [dealt.folds.rows(table, fold)["val"] for fold in range(4)]
+    assert sorted(np.concatenate([dealt.rows["test"], *scored])) == list(range(400))
+    for fold, val in enumerate(scored):
+        parts = [*dealt.folds.stopping_rows(table, fold).values(), val, dealt.rows["test"]]
+        assert sum(houses().estate[at].nunique() for at in parts) == 40
+
+
+@pytest.mark.parametrize("gap", [0, 30])
+def test_a_backtest_trains_each_period_on_what_came_before(table_of, gap):
+    spec = SplitSpec(name="time", test=0.2, folds=3, column="sold", gap=gap)
+    table, sold = table_of(houses(), spec.columns), houses().sold
+    dealt, previous_end = split(table, spec, Outliers(), 0), sold.min()
+    for fold in range(3):
+        rows, stopping = dealt.folds.rows(table, fold), dealt.folds.stopping_rows(table, fold)
+        start = sold[rows["val"]].min()
+        assert list(rows["train"]) == list(np.flatnonzero(sold < start - pd.Timedelta(days=gap)))
+        assert sold[stopping["train"]].max() < sold[stopping["val"]].min()
+        assert (len(rows["val"]), start > previous_end) == (pytest.approx(80, abs=3), True)
+        assert dealt.folds.labels[fold] == f"from {start.date()}"
+        previous_end = sold[rows["val"]].max()
+    assert sold[dealt.rows["test"]].min() > previous_end
+
+
+@pytest.mark.parametrize(
+    ("n_rows", "val", "n_folds"), [(400, None, 5), (400, 0.2, 0), (9000, None, 0), (10, None, 0)]
+)
+def test_auto_cross_validates_only_a_small_table(table_of, n_rows, val, n_folds):
+    dealt = split(
+        table_of(houses(n_rows)), SplitSpec(name="auto", val=val, test=0.15), Outliers(), 0
     )
+    assert (len(dealt.folds.labels) if dealt.folds else 0) == n_folds
+    notes = " ".join(dealt.record.notes)
+    assert ("cross-validation" in notes, "split=time" in notes) == (bool(n_folds), True)
 
 
 def test_outliers_leave_training_only(table_of):
@@ -95,7 +125,7 @@ def test_encoding_equals_scikit_learn_on_the_training_rows(table_of):
     frame.loc[::9, "town"] = np.nan
     table = table_of(frame)
     rows = split(table, RANDOM, Outliers(), 0)
-    features = transform(table, rows, STANDARD, log_target=True)
+    features = transform(table, rows.rows, STANDARD, log_target=True)
 
     reference = make_column_transformer(
         (make_pipeline(SimpleImputer(), StandardScaler()), ["area", "rooms"]),
@@ -123,8 +153,8 @@ def test_nothing_is_learned_from_other_rows(table_of):
     frame.loc[others, "town"] = "Ulm"
     changed = replace(table, frame=frame)
 
-    before = transform(table, rows, STANDARD, False)
-    after = transform(changed, split(changed, RANDOM, outliers, 0), STANDARD, False)
+    before = transform(table, rows.rows, STANDARD, False)
+    after = transform(changed, split(changed, RANDOM, outliers, 0).rows, STANDARD, False)
     assert asdict(after.encoder) == asdict(before.encoder)
     np.testing.assert_array_equal(after.X["train"], before.X["train"])
 

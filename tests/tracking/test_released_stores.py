@@ -56,3 +56,9 @@ def test_its_trials_can_be_rerun_and_set_beside_new_ones(project):
     new = project.train(*HOUSES, *settings, "mlflow_experiment=new")
     assert "worse" in project.run("compare", f"runs={old},{new.info.run_id}").out
     project.store.client.delete_experiment(new.info.experiment_id)
+
+
+def test_its_model_says_that_it_has_no_intervals_but_explains_itself(project):
+    asked = "predict", "run=models:/prices@champion", "input=houses.csv", "explain=1"
+    assert "has no intervals" in project.refusal(*asked, "interval=0.9")
+    assert "contributions add up" in project.run(*asked).out

@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 from sklearn.metrics import mean_absolute_error, r2_score, root_mean_squared_error
 
-from gradlab.metrics import Errors
+from gradlab.metrics import METRICS, Errors
 from gradlab.verdict.candidates import TrialResult
 from gradlab.verdict.resampling import error_sums, resampling_units
 
@@ -14,7 +14,9 @@ ACTUAL = np.random.default_rng(0).normal(10, 2, 2000)
 
 
 def sums_of(units, actual, predicted):
-    return error_sums(units, Errors(actual, predicted, 0.15, actual.mean()))
+    return error_sums(
+        units, {False: Errors(actual, predicted, 0.15, actual.mean())}, {False: METRICS}
+    )
 
 
 def trial(settings, noise=1.0, *, draw=0, rows=slice(1000), groups=None, model="sgd", **changes):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from gradlab.metrics import Errors
+from gradlab.metrics import METRICS, Errors, metrics_named
 from gradlab.verdict.resampling import (
     SLOTS,
     ErrorSums,
@@ -23,6 +23,13 @@ WEIGHTS = RNG.exponential(size=(SLOTS, 1))
 
 def errors(actual, predicted):
     return Errors(actual, predicted, 0.15, actual.mean())
+
+
+def sums_of(plain, logs=None):
+    errors = {False: plain} | ({True: logs} if logs else {})
+    return error_sums(
+        UNITS, errors, {in_logs: metrics_named(METRICS, in_logs) for in_logs in errors}
+    )
 
 
 def accuracy(actual, predicted, sample_weight):
@@ -47,7 +54,7 @@ def slot_of_row(units):
 )
 def test_sums_give_the_score_of_the_weighted_rows(scale, measure, reference):
     logs = np.log1p(ACTUAL), np.log1p(PREDICTED)
-    sums = error_sums(UNITS, errors(ACTUAL, PREDICTED), errors(*logs))
+    sums = sums_of(errors(ACTUAL, PREDICTED), errors(*logs))
     pair = logs if scale else (ACTUAL, PREDICTED)
     expected = reference(*pair, sample_weight=WEIGHTS[slot_of_row(UNITS), 0])
     score = reweighted_scores([sums], f"val_{scale}{measure}", WEIGHTS).item()
@@ -61,21 +68,21 @@ def test_the_median_error_scatters_as_the_weighted_median_does():
         np.quantile(misses, 0.5, weights=each[slot_of_row(UNITS)], method="inverted_cdf")
         for each in weights.T
     ]
-    sums = error_sums(UNITS, errors(ACTUAL, PREDICTED))
+    sums = sums_of(errors(ACTUAL, PREDICTED))
     (scores,) = reweighted_scores([sums], "val_median_error", weights)
     assert scores.std() == pytest.approx(np.std(exact), rel=0.2)
     assert np.corrcoef(scores, exact)[0, 1] > 0.95
 
 
 def test_r2_survives_a_large_offset():
-    near, far = (error_sums(UNITS, errors(ACTUAL + c, PREDICTED + c)) for c in (0, 1e9))
+    near, far = (sums_of(errors(ACTUAL + c, PREDICTED + c)) for c in (0, 1e9))
     scores = reweighted_scores([near, far], "val_r2", WEIGHTS)
     assert scores[0] == pytest.approx(scores[1])
 
 
 @pytest.mark.parametrize("logs", [None, errors(np.log(ACTUAL), np.log(PREDICTED))])
 def test_stored_sums_are_small_and_load_without_pickle(logs):
-    sums = error_sums(UNITS, errors(ACTUAL, PREDICTED), logs)
+    sums = sums_of(errors(ACTUAL, PREDICTED), logs)
     file = io.BytesIO()
     np.savez(file, **sums.to_arrays())
     assert file.tell() < 130_000

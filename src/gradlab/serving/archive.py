@@ -41,7 +41,7 @@ def packed(model: Model) -> PackedModel:
 def pack(model: Model) -> bytes:
     buffer, intervals = io.BytesIO(), model.calibration.intervals
     with ZipFile(buffer, "w") as archive:
-        manifest = {
+        manifest: dict[str, Any] = {
             "format_version": FORMAT_VERSION,
             "log_target": model.log_target,
             "accuracy_tolerance": model.accuracy_tolerance,

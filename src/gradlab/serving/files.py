@@ -28,7 +28,8 @@ def predict_file(
     """Returns a few lines on the result. Who names the column wants that one answer alone."""
     blanks: Counter[str] = Counter()
     unseen: Counter[str] = Counter()
-    tally, scales = _Tally(model.accuracy_tolerance), set()
+    scales: set[str] = set()
+    tally = _Tally(model.accuracy_tolerance)
     expected = model.calibration.smearing is not None and column is None
 
     def predict(batch: Rows) -> dict[str, np.ndarray]:

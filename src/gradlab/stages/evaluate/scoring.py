@@ -81,7 +81,7 @@ class Scoring:
 
     def of_baselines(self, split: Split, targets: Mapping[str, Rows]) -> dict[str, float]:
         """Each metric's score for the constant that is best for it on the training rows."""
-        found = {}
+        found: dict[str, float] = {}
         for in_logs, metrics in self.metrics.items():
             for baseline in dict.fromkeys(metric.baseline for metric in metrics.values()):
                 its_own = {name: m for name, m in metrics.items() if m.baseline is baseline}

@@ -97,7 +97,7 @@ def _fit_together(
 
 
 def _fit_foreign(estimator: Any, data: TrainingData) -> Any:
-    extras = {}
+    extras: dict[str, Any] = {}
     if data.X_val is not None and has_fit_parameter(estimator, "X_val"):
         extras |= {"X_val": data.X_val, "y_val": data.y_val}
     if data.sample_weight is not None:

@@ -31,7 +31,11 @@ def test_its_sweeps_compare_as_they_did(project, name, position):
     sweep = project.runs("sweep")[position].info.run_id
     now = gradlab.compare(sweep, root=project.folder).leaderboard
     then = pd.read_csv(project.folder / name / "leaderboard.csv")
-    same = [column for column in then if not column.startswith(("recommended", "test_"))]
+    same = [
+        column
+        for column in then
+        if not column.startswith(("recommended", "test_", "gap_low", "standing"))
+    ]
     pd.testing.assert_frame_equal(now[same], then[same])
     assert "ranked on val_mae" in project.run("compare", f"sweep={sweep}", "objective=val_mae").out
 

@@ -111,3 +111,8 @@ def is_false(verdict, fresh_errors):
     """Whether a model that is at least as good as the leader on fresh rows is called worse."""
     leader = fresh_errors[verdict.leader_run_id]
     return any(e.standing == "worse" and fresh_errors[e.model] <= leader for e in verdict.entries)
+
+
+def regret(verdict, fresh_errors):
+    """How far the recommendation is behind the leader on fresh rows, as a share."""
+    return fresh_errors[verdict.recommended_run_id] / fresh_errors[verdict.leader_run_id] - 1

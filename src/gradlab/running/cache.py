@@ -76,7 +76,7 @@ class Step(Generic[T]):
         if not self.limit_gb:
             return self._compute()
         start = time.perf_counter()
-        value = once(file, self._compute)
+        value = once(file, self._compute, mapped=True)
         if self.reused:
             self.seconds = time.perf_counter() - start
         else:
@@ -109,10 +109,10 @@ class Cache:
         return {step.stage.__name__ for step in self._steps if not step.reused}
 
 
-def once(file: Path, compute: Callable[[], T]) -> T:
+def once(file: Path, compute: Callable[[], T], mapped: bool = False) -> T:
     """Of several processes that want this value, one computes it and the others wait."""
     with FileLock(file.with_suffix(".lock")):
-        if (entry := load(file)) is None:
+        if (entry := load(file, mapped)) is None:
             save(entry := [compute()], file)
     return entry[0]
 
@@ -130,14 +130,14 @@ def save(value: object, file: Path) -> None:
         unfinished.unlink(missing_ok=True)
 
 
-def load(file: Path) -> Any:
+def load(file: Path, mapped: bool = False) -> Any:
     """None if the file is missing or damaged."""
     with suppress(FileNotFoundError), file.open("rb") as stream:
         size = stream.seek(max(0, file.stat().st_size - _CHECKSUM_BYTES))
         if stream.read() == _checksum(file, size):
             os.utime(file)
             # Copy-on-write maps: processes share the pages, and the arrays are still writable.
-            return joblib.load(file, mmap_mode="c")
+            return joblib.load(file, mmap_mode="c" if mapped else None)
     return None
 
 

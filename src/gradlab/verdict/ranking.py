@@ -89,7 +89,7 @@ def _gaps(contest: list[Candidate], objective: Objective, level: float) -> dict[
         deviations = bootstrap.deviations([each.errors for each in contest], objective.name)
         critical = bootstrap.critical_value(deviations, level)
         errors_from_rows = standard_errors(deviations[1:] - deviations[0])
-    gaps = {}
+    gaps, luck = {}, _luck_of_stopping(leader, objective)
     for (other, size), from_rows in zip(sizes.items(), errors_from_rows.tolist(), strict=True):
         error = max(from_rows, _error_from_replicates(other, leader, objective.name))
         margin = critical * error + objective.resolution(best)
@@ -97,9 +97,26 @@ def _gaps(contest: list[Candidate], objective: Objective, level: float) -> dict[
             gaps[other] = Gap(0.0, 0.0, 0.0)
         else:
             gaps[other] = (
-                Gap(size, size - margin, size + margin) if margin < math.inf else Gap(size)
+                Gap(size, size - margin - luck, size + margin) if margin < math.inf else Gap(size)
             )
     return gaps
+
+
+def _luck_of_stopping(leader: Candidate, objective: Objective) -> float:
+    """How much of its lead may come from keeping the step that was best on these very rows.
+
+    That is taken to be how much worse the better quarter of the later steps scored; the others may
+    be overfitting. Folds need no such allowance, as other rows choose their steps.
+    """
+    rises = []
+    for trial in leader.trials:
+        steps, losses = trial.curves.get("val_loss", (np.empty(0), np.empty(0)))
+        later = losses[steps > trial.metrics.get("best_step", math.inf)]
+        has_chosen = len(later) and losses.min() > 0 and not trial.folds
+        rises.append(np.quantile(later, 0.25) / losses.min() - 1 if has_chosen else 0)
+    score = leader.mean(objective.name)
+    error = 1 - score if objective.metric.higher_is_better else score
+    return float(error * np.mean(rises) / (2 if objective.measure == "rmse" else 1))
 
 
 def _error_from_replicates(one: Candidate, other: Candidate, metric: str) -> float:

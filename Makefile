@@ -1,5 +1,5 @@
 .DEFAULT_GOAL := help
-.PHONY: help run sweep compare predict ui test lint bench setup clean
+.PHONY: help run sweep compare predict ui test test-slow lint bench setup clean
 
 PYTHON ?= python3
 BIN := .venv/bin
@@ -18,7 +18,7 @@ dataset = $(if $(DATA),$$(test -d "$$DATA" || echo dataset=table)) \
 	$(call setting,dataset.path,DATA) $(call setting,dataset.target,TARGET)
 
 help: ## List the targets. Those that run gradlab also take its settings: ARGS="seed=1"
-	@awk -F':.*## ' '/^[a-z]+:.*## / {printf "  make %-8s %s\n", $$1, $$2}' Makefile
+	@awk -F':.*## ' '/^[a-z-]+:.*## / {printf "  make %-9s %s\n", $$1, $$2}' Makefile
 
 run: .venv/.run ## Compare the five models. On your own table: DATA=file TARGET=column
 	@$(BIN)/gradlab train experiment=models $(dataset) $(ARGS)
@@ -37,7 +37,10 @@ ui: .venv/.run ## Serve the MLflow UI on the runs
 	@$(BIN)/gradlab ui $(ARGS)
 
 test: setup ## Run the tests
-	$(BIN)/pytest -n auto --dist worksteal $(ARGS)
+	$(BIN)/pytest -n auto --dist worksteal --ignore tests/slow $(ARGS)
+
+test-slow: setup ## Run the tests on a real MLflow server and a real Slurm: see docs/cluster.md
+	$(BIN)/pytest tests/slow $(ARGS)
 
 lint: setup ## Check style and types
 	$(BIN)/ruff check .

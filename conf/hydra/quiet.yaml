@@ -4,6 +4,11 @@ defaults:
   - override hydra_logging: none
 
 output_subdir: null
+job:
+  name: gradlab  # begins the names of a cluster's jobs
+callbacks:
+  cluster_check:
+    _target_: gradlab.commands.launching.check.ClusterCheck
 run:
   dir: .
 sweep:

@@ -21,8 +21,48 @@ def expected(new_project):
 
 
 def test_joblib(project, expected):
-    assert "Recommended" in project.command(*GRID, "hydra/launcher=joblib").out
+    outcome = project.command(*GRID, "hydra/launcher=joblib", "hydra.launcher.n_jobs=2")
+    assert "Recommended" in outcome.out
     assert results(project) == expected
+
+
+def test_a_launcher_that_gradlab_does_not_know(project, expected):
+    plugin = project.folder / "plugins/hydra_plugins/own_launcher.py"
+    plugin.parent.mkdir(parents=True)
+    plugin.write_text(
+        "from hydra_plugins.hydra_joblib_launcher import joblib_launcher\n"
+        "class Own(joblib_launcher.JoblibLauncher): pass"
+    )
+    own = "hydra/launcher=joblib", "hydra.launcher._target_=hydra_plugins.own_launcher.Own"
+    project.command(*GRID, *own, env={"PYTHONPATH": str(plugin.parents[1])})
+    assert results(project) == expected
+
+
+COUNTING = """
+import os
+from sklearn.dummy import DummyRegressor
+from gradlab.models.compiling import thread_count
+
+class Counting(DummyRegressor):
+    def fit(self, X, y):
+        with open("threads.txt", "a") as counts:
+            print(thread_count(), os.environ["OMP_NUM_THREADS"], file=counts)
+        return super().fit(X, y)
+"""
+
+
+def test_the_points_of_a_search_under_joblib_share_the_cores(project):
+    project.own_model("counting", "counting.Counting", COUNTING)
+    search = "hydra/sweeper=optuna", "hydra.sweeper.n_trials=1", "seed=range(9)"
+    project.command("train", "-m", *HOUSES, "model=counting", *search, "hydra/launcher=joblib")
+    assert set((project.folder / "threads.txt").read_text().split()) == {"1"}
+
+
+@pytest.mark.parametrize("sweeper", ["gradlab", "optuna"])
+def test_slurm_without_a_tracking_server_is_refused(project, sweeper):
+    line = project.refusal(*GRID, "hydra/launcher=slurm", f"hydra/sweeper={sweeper}")
+    assert "MLFLOW_TRACKING_URI" in line
+    assert not (project.folder / ".gradlab").exists()
 
 
 def test_submitit_with_a_tracking_server(project, new_project, expected, monkeypatch):

@@ -6,4 +6,4 @@ defaults:
 cpus_per_task: 4       # a job's fits use them all
 mem_gb: 16
 timeout_min: 120
-array_parallelism: 32  # jobs at once
+array_parallelism: 32  # jobs that are queued or running at once

@@ -1,5 +1,6 @@
 """`gradlab train`. Hydra calls the task for a trial or a search's point, and for a whole grid."""
 
+import os
 import pickle
 import sys
 import uuid
@@ -14,6 +15,7 @@ from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig
 
 from gradlab.commands.entry import run_hydra
+from gradlab.commands.launching.remote import run_saved, use_cores
 from gradlab.commands.terminal import calm_exit, show
 from gradlab.config.hydra_errors import plain_hydra_errors
 from gradlab.errors import UserError
@@ -34,6 +36,7 @@ class Task:
     root: Path = field(default_factory=Path.cwd)
     arguments: list[str] = field(default_factory=lambda: sys.argv[1:])
     command_id: str = field(default_factory=lambda: uuid.uuid4().hex)
+    pid: int = field(default_factory=os.getpid)
 
     @property
     def search_marker(self) -> Path:
@@ -42,10 +45,10 @@ class Task:
 
     def __call__(self, config: DictConfig) -> float | None:
         """Returns the objective, for Hydra's search sweepers."""
+        if os.getpid() != self.pid:
+            use_cores()
         if "job" in config:  # a share of a grid, which a launcher has brought here
-            from gradlab.commands.launching import run_launched_job
-
-            run_launched_job(Path(config.job))
+            run_saved(Path(config.job))
             return None
         hydra = HydraConfig.get()
         with calm_exit(), plain_hydra_errors():
@@ -67,10 +70,12 @@ class Task:
     ) -> None:
         """Without a launcher of Hydra's, the jobs run on this machine's cores."""
         request = grid_request(context.config_loader, config, self.root)
-        from gradlab.commands.launching import through
+        from gradlab.commands.launching.launchers import launching
         from gradlab.running.runner import run
 
-        _announce(run(request, through(launcher) if launcher else None))
+        with launching(request, launcher) as (request, launch):
+            result = run(request, launch)
+        _announce(result)
 
 
 def main() -> None:

@@ -14,7 +14,7 @@ from gradlab.config.trial import Trial
 from gradlab.record import Evaluation
 from gradlab.running import cache
 from gradlab.running.jobs import Job, failure
-from gradlab.running.workers import ProcessDied
+from gradlab.running.workers import JobStopped, ProcessDied
 
 # Past this size of source files, fits take turns on all cores, so that one copy is in memory.
 LARGE_DATA = 500_000_000
@@ -66,10 +66,10 @@ def dispatch(
             lost = [alone for alone in job.one_by_one() if alone.trials[0].key in pending]
             if job.only_fold is not None:
                 continue
-            if len(job.trials) > 1:
+            if len(job.trials) > 1 and not isinstance(future.exception(), JobStopped):
                 running |= start(lost)
-            elif lost:
-                yield pending.pop(job.trials[0].key), failure(cause)
+            else:
+                yield from ((pending.pop(alone.trials[0].key), failure(cause)) for alone in lost)
 
 
 def _share_out(trials: Iterable[Trial], n_workers: int) -> Iterator[list[Trial]]:

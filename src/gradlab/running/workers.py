@@ -27,6 +27,10 @@ class ProcessDied(UserError):
     """A job's process ended without an answer."""
 
 
+class JobStopped(ProcessDied):
+    """A time limit or a person ended it, so its trials are not tried again one by one."""
+
+
 class Workers:
     """Each call runs in a worker, and is waited for by a thread of this process."""
 

@@ -1,0 +1,1 @@
+"""Runs a sweep's jobs where `hydra/launcher` says."""

@@ -89,7 +89,8 @@ class Project:
         """The one line with which a command fails."""
         outcome = self.run(*arguments, check=False)
         assert outcome.code != 0
-        (line,) = (line for line in outcome.err.splitlines() if not line.startswith("Compiling"))
+        notices = "Compiling", "Waiting"  # which a cold or a busy machine may add
+        (line,) = (line for line in outcome.err.splitlines() if not line.startswith(notices))
         return line
 
     def start(self, *arguments, program=BIN / "gradlab", env=None, **options):

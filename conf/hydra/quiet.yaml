@@ -7,8 +7,8 @@ output_subdir: null
 job:
   name: gradlab  # begins the names of a cluster's jobs
 callbacks:
-  cluster_check:
-    _target_: gradlab.commands.launching.check.ClusterCheck
+  slurm_guard:
+    _target_: gradlab.commands.launching.guards.SlurmGuard
 run:
   dir: .
 sweep:

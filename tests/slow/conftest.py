@@ -102,6 +102,7 @@ def slurm(tmp_path_factory):
     folder = tmp_path_factory.mktemp("slurm")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SLURM_CONF", str(folder / "slurm.conf"))
+        patch.setenv("PATH", str(folder / "bin"), prepend=os.pathsep)  # its `sacct`
         try:
             subprocess.run(["bash", Path(script), "start", folder], check=True)
             yield

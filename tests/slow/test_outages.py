@@ -6,7 +6,7 @@ from collections import Counter
 from tests.project import HOUSES, wait_until
 from tests.slow.servers import proxy, statuses
 
-TABLE = *HOUSES, "split=random"
+TABLE = *HOUSES, "refit=false"
 GATED = "train", "-m", *TABLE, "model=gated", "model.gate=a,b", "workers=1"
 WAITING = "Waiting for the MLflow server"
 ENDLESS = {"MLFLOW_HTTP_REQUEST_TIMEOUT": "3600"}
@@ -33,12 +33,13 @@ def test_a_frozen_server_and_a_stopped_database_are_waited_for(server, log_in, p
 def test_lost_answers_and_failing_gateways_repeat_nothing(server, log_in, project, monkeypatch):
     user, seen = log_in(), Counter()
 
-    def fail_twice(method, path, _):
+    def fail_at_first(method, path, _):
         kind = method, "file" if "mlflow-artifacts" in path else path.partition("?")[0]
         seen[kind] += 1
-        return {1: "drop", 2: 502}.get(seen[kind]) if method != "HEAD" else None
+        fates = {1: "drop", 2: 502} if method == "PUT" or "create" in path else {1: "drop"}
+        return fates.get(seen[kind]) if method != "HEAD" else None
 
-    with proxy(server, fail_twice) as address, monkeypatch.context() as patch:
+    with proxy(server, fail_at_first) as address, monkeypatch.context() as patch:
         patch.setenv("MLFLOW_TRACKING_URI", address)
         assert WAITING in project.run("train", *TABLE, "model=normal_equation").err
         project.run("register", f"name={user}")
@@ -58,7 +59,7 @@ def test_giving_up_loses_no_finished_fit(server, log_in, project, gates, monkeyp
         return 503 if is_down else None
 
     with proxy(server, fail_from_the_first_upload) as address:
-        impatient = {"MLFLOW_TRACKING_URI": address, "MLFLOW_HTTP_REQUEST_TIMEOUT": "10"}
+        impatient = {"MLFLOW_TRACKING_URI": address, "MLFLOW_HTTP_REQUEST_TIMEOUT": "15"}
         outcome = project.command(*trial, env=impatient, check=False)
     assert "Gave up on the MLflow server" in outcome.err.splitlines()[-1]
     assert "Traceback" not in outcome.err

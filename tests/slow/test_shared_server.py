@@ -13,7 +13,7 @@ from gradlab.tracking.runs import start_run, write_record
 from tests.project import HOUSES, houses
 from tests.slow.servers import PASSWORD, logged, proxy, statuses
 
-TABLE = *HOUSES, "split=random"
+TABLE = *HOUSES, "refit=false"
 SWEEP = "train", "-m", *TABLE, "model=mean,normal_equation"
 
 
@@ -103,9 +103,9 @@ def test_long_values_that_differ_only_at_their_end(log_in, project, gates):
 def test_the_cause_of_a_refusal_by_the_database_is_named(server, log_in, project):
     log_in()
     run = start_run(project.store, project.store.experiment_id(None), "run", {})
-    server.postgres.execute("ALTER TABLE tags ADD CONSTRAINT small CHECK (key <> 'big')")
+    server.postgres.execute("ALTER TABLE params ADD CONSTRAINT small CHECK (key <> 'big')")
     with pytest.raises(UserError, match='violates check constraint "small"') as refusal:
-        write_record(project.store, run, Record(), {"big": ""})
+        write_record(project.store, run, Record(params={"big": ""}))
     assert "INSERT" not in str(refusal.value)
 
 

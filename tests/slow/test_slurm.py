@@ -3,21 +3,22 @@
 import os
 import signal
 import subprocess
-from concurrent.futures import wait
+from concurrent.futures import Future, wait
 from functools import partial
 
 import joblib
 import pytest
 from hydra_plugins.hydra_submitit_launcher.config import SlurmQueueConf
 
-from gradlab.commands.launching.queueing import Call, Queue
+from gradlab.commands.launching.queueing import Queue
 from gradlab.commands.launching.schedulers import Slurm
 from gradlab.running import cache
 from tests.project import HOUSES, wait_until
 from tests.slow.servers import logged, statuses
 
 pytestmark = pytest.mark.usefixtures("slurm")
-SWEEP = "train", "-m", *HOUSES, "split=random", "hydra/launcher=slurm"
+SWEEP = "train", "-m", *HOUSES, "hydra/launcher=slurm"
+SEARCH = "hydra/sweeper=optuna", "hydra.sweeper.n_trials=3", "hydra.sweeper.n_jobs=3"
 
 
 def squeue(*options):
@@ -46,14 +47,16 @@ def test_jobs_that_are_killed_or_time_out_cost_only_their_own_trials(log_in, pro
     assert "Recommended" in out
     assert len(gates.fits("slow")) == 1
     assert statuses(project) == ["FAILED"] * 3 + ["FINISHED"] * 2
+    assert statuses(project, "final") == ["FINISHED"]
     (sweep,) = logged(project, "sweep")
     with project.store.fetched(sweep, "report.html") as report:
         assert "TIMEOUT" in report.read_text()
 
 
-def test_ctrl_c_cancels_running_and_queued_jobs(log_in, project, gates):
+@pytest.mark.parametrize("sweeper", [(), SEARCH], ids=["grid", "search"])
+def test_ctrl_c_cancels_running_and_queued_jobs(log_in, project, gates, sweeper):
     log_in()
-    command = gates.start(*SWEEP, "model=gated", "model.gate=a,b,c,d,e")
+    command = gates.start(*SWEEP, *sweeper, "model=gated", "model.gate=a", "seed=range(1100)")
     gates.reached("a")
     wait_until(lambda: "PENDING" in squeue("--format=%T"))
     os.killpg(command.pid, signal.SIGINT)
@@ -68,26 +71,29 @@ def test_a_refused_job_stops_the_sweep_with_the_reason(log_in, project):
     assert "Slurm refused the job" in outcome.err.splitlines()[-1]
     assert "nvalid partition" in outcome.err.splitlines()[-1]
     assert logged(project) == []
+    outcome = project.command(*SWEEP, *SEARCH, "hydra.launcher.partition=none", check=False)
+    assert outcome.err.splitlines()[-1].startswith("error: A job failed, which ends the search")
 
 
 def test_a_search(log_in, project):
     log_in()
-    search = "hydra/sweeper=optuna", "hydra.sweeper.n_trials=2", "hydra.sweeper.n_jobs=2"
-    outcome = project.command(*SWEEP, *search, "model=sklearn_ridge", "seed=range(1000000)")
+    outcome = project.command(*SWEEP, *SEARCH, "model=sklearn_ridge", "model.l2_penalty=interval(0,1)")
     assert "Recommended" in outcome.out
-    assert statuses(project) == ["FINISHED"] * 2
+    assert statuses(project) == ["FINISHED"] * 3
+    mistaken = project.command(*SWEEP, *SEARCH, "model.max_dept=range(2,9)", check=False)
+    assert "Did you mean" in mistaken.err.splitlines()[-1]
 
 
 def test_more_calls_than_an_array_holds_with_the_cores_that_were_granted(tmp_path, monkeypatch):
     monkeypatch.setenv("NUMBA_NUM_THREADS", "1")  # as on many login nodes
     settings = vars(SlurmQueueConf(submitit_folder=f"{tmp_path}/%j", name="many", mem_gb=1))
     del settings["_target_"]
-    calls = [Call(tmp_path / f"call-{number}", "note") for number in range(1100)]
-    for call in calls:
-        note = f"echo $NUMBA_NUM_THREADS >> {call.file}.done"
-        cache.save(partial(os.system, note), call.file)
+    futures = {tmp_path / f"call-{number}": Future() for number in range(1100)}
     with Queue(Slurm(settings | {"cpus_per_task": 2, "array_parallelism": 2})) as queue:
-        assert not wait(queue.add(calls), timeout=600).not_done
+        for file, future in futures.items():
+            cache.save(partial(os.system, f"echo $NUMBA_NUM_THREADS >> {file}.done"), file)
+            queue.add(file, "note", future)
+        assert not wait(futures.values(), timeout=600).not_done
     notes = [file.read_text() for file in tmp_path.glob("*.done")]
     assert notes == [f"{min(2, joblib.cpu_count())}\n"] * 1100
-    assert len(squeue("--states=all", "--name=many-note", "--format=%i")) < 100
+    assert len(list(tmp_path.glob("*/*_submission.sh"))) < 200

@@ -15,7 +15,8 @@ from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig
 
 from gradlab.commands.entry import run_hydra
-from gradlab.commands.launching.remote import run_saved, use_cores
+from gradlab.commands.launching.guards import plain_job_errors
+from gradlab.commands.launching.remote import run_saved, set_up_process
 from gradlab.commands.terminal import calm_exit, show
 from gradlab.config.hydra_errors import plain_hydra_errors
 from gradlab.errors import UserError
@@ -45,13 +46,14 @@ class Task:
 
     def __call__(self, config: DictConfig) -> float | None:
         """Returns the objective, for Hydra's search sweepers."""
-        if os.getpid() != self.pid:
-            use_cores()
+        if is_launched := os.getpid() != self.pid:
+            set_up_process()
         if "job" in config:  # a share of a grid, which a launcher has brought here
             run_saved(Path(config.job))
             return None
         hydra = HydraConfig.get()
-        with calm_exit(), plain_hydra_errors():
+        # A launcher brings an exception back to the command, but not an exit.
+        with nullcontext() if is_launched else calm_exit(), plain_hydra_errors():
             searched = list(hydra.overrides.task) if hydra.mode == RunMode.MULTIRUN else None
             request = point_request(config, self.root, searched, self.arguments)
             from gradlab.data.formats.writing import atomic
@@ -81,7 +83,8 @@ class Task:
 def main() -> None:
     task, completed = Task(), False
     try:
-        run_hydra("train", "config", task)
+        with plain_job_errors():
+            run_hydra("train", "config", task)
         completed = True
     finally:
         if task.search_marker.exists():

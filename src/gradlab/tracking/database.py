@@ -72,7 +72,8 @@ def _create(database: Path) -> None:
     if any(database.parent.glob("*/meta.yaml")):
         logging.getLogger(__name__).warning(
             f"{database.parent} holds runs in MLflow's old file format, which are left alone and "
-            "not shown. `mlflow migrate-filestore` converts them."
+            "not shown. To convert them into a store of their own, run "
+            "`mlflow migrate-filestore --source . --target sqlite:///old.db`."
         )
     with TemporaryDirectory() as folder, quietly():
         draft = Path(folder, database.name)

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import joblib
 import msgspec
@@ -22,6 +22,9 @@ from gradlab.running.grid import Request
 from gradlab.running.jobs import Job, run_job
 from gradlab.running.worker import enter
 from gradlab.running.workers import ProcessDied
+
+if TYPE_CHECKING:  # submitit is optional
+    from gradlab.commands.launching.queueing import Queue
 
 
 @contextmanager
@@ -37,17 +40,14 @@ def launching(request: Request, launcher: Any) -> Iterator[tuple[Request, Launch
             n_workers = None if n_jobs == -1 else joblib.effective_n_jobs(n_jobs)
             yield _with_workers(request, n_workers), None
         case "SlurmLauncher" | "LocalLauncher" as name:
-            from gradlab.commands.launching.queueing import Call, Queue
+            from gradlab.commands.launching.queueing import Queue
             from gradlab.commands.launching.schedulers import Local, Slurm
-
-            def launch(jobs: Sequence[Job]) -> list[Future[None]]:
-                return queue.add([Call(_saved(job), _label(request, job)) for job in jobs])
 
             scheduler = (Slurm if name == "SlurmLauncher" else Local)(launcher.params)
             logs = str(scheduler.folder).partition("%")[0]
             logging.getLogger(__name__).info(f"Jobs write their logs under {logs}")
             with Queue(scheduler) as queue:
-                yield _with_workers(request, scheduler.n_slots), launch
+                yield _with_workers(request, scheduler.n_slots), partial(_queued, queue, request)
         case _:
             yield request, partial(_through, launcher)
 
@@ -60,6 +60,16 @@ def _with_workers(request: Request, n_workers: int | None) -> Request:
 def _label(request: Request, job: Job) -> str:
     words = f"{request.sweep_name} {job.trials[0].config.model.name}".replace("×", " ").split()
     return "-".join(words)
+
+
+def _queued(queue: "Queue", request: Request, jobs: Sequence[Job]) -> list[Future[None]]:
+    futures: list[Future[None]] = [Future() for _ in jobs]
+    for job, future in zip(jobs, futures, strict=True):
+        if job.only_fold is None:
+            queue.add(_saved(job), _label(request, job), future)
+        else:  # the trials' own job makes the fold, rather than hold its cores and wait for it
+            future.set_result(None)
+    return futures
 
 
 def _through(launcher: Launcher, jobs: Sequence[Job]) -> list[Future[None]]:

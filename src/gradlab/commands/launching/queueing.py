@@ -9,7 +9,7 @@ import threading
 import time
 from collections import deque
 from concurrent.futures import Future
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -31,7 +31,7 @@ LONGEST_PAUSE = 10  # between two questions to the scheduler
 class Call:
     file: Path  # holds a function, in a folder that every node can see
     label: str
-    future: Future[None] = field(default_factory=Future)
+    future: Future[None]
 
 
 class Queue:
@@ -47,9 +47,8 @@ class Queue:
         self._is_closed = threading.Event()
         self._thread = threading.Thread(target=self._watch, daemon=True)
 
-    def add(self, calls: list[Call]) -> list[Future[None]]:
-        self._waiting.extend(calls)
-        return [call.future for call in calls]
+    def add(self, file: Path, label: str, future: Future[None]) -> None:
+        self._waiting.append(Call(file, label, future))
 
     def __enter__(self) -> Self:
         self._thread.start()

@@ -14,14 +14,15 @@ _THREAD_SETTINGS = (
 )
 
 
-def use_cores(n_cores: int | None = None) -> None:
-    """No more than were granted, and no fewer because the login node's settings came along.
+def set_up_process(n_cores: int | None = None) -> None:
+    """It uses the cores that were granted, whatever settings came along from the login node.
 
-    By default, the share that Slurm or joblib has named, and otherwise all.
+    By default, that is the share that Slurm or joblib has named, and otherwise all.
     """
     import joblib
     from threadpoolctl import threadpool_limits
 
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)  # submitit would ignore a cancellation
     named = os.environ.get("SLURM_CPUS_PER_TASK") or os.environ.get("NUMBA_NUM_THREADS")
     n_cores = min(n_cores or int(named or joblib.cpu_count()), joblib.cpu_count())
     os.environ.update(dict.fromkeys(_THREAD_SETTINGS, str(n_cores)))
@@ -41,10 +42,8 @@ def run_saved(call: Path) -> None:
 
 def run_calls(calls: Sequence[Path], n_cores: int | None, seconds: float) -> None:
     """Runs the saved calls in turn, and starts no more once the seconds are over."""
-    # submitit would ignore a cancellation, and raise its time-out as if it were a trial's error.
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    signal.signal(signal.SIGUSR2, signal.SIG_IGN)
-    use_cores(n_cores)
+    signal.signal(signal.SIGUSR2, signal.SIG_IGN)  # submitit would raise its time-out in a fit
+    set_up_process(n_cores)
     from gradlab.running import cache
 
     deadline = time.monotonic() + seconds

@@ -53,7 +53,7 @@ class Counting(DummyRegressor):
 
 def test_the_points_of_a_search_under_joblib_share_the_cores(project):
     project.own_model("counting", "counting.Counting", COUNTING)
-    search = "hydra/sweeper=optuna", "hydra.sweeper.n_trials=1", "seed=range(9)"
+    search = "hydra/sweeper=optuna", "hydra.sweeper.n_trials=1", "seed=range(9)", "refit=false"
     project.command("train", "-m", *HOUSES, "model=counting", *search, "hydra/launcher=joblib")
     assert set((project.folder / "threads.txt").read_text().split()) == {"1"}
 

@@ -77,7 +77,9 @@ def test_a_refused_job_stops_the_sweep_with_the_reason(log_in, project):
 
 def test_a_search(log_in, project):
     log_in()
-    outcome = project.command(*SWEEP, *SEARCH, "model=sklearn_ridge", "model.l2_penalty=interval(0,1)")
+    outcome = project.command(
+        *SWEEP, *SEARCH, "model=sklearn_ridge", "model.l2_penalty=interval(0,1)"
+    )
     assert "Recommended" in outcome.out
     assert statuses(project) == ["FINISHED"] * 3
     mistaken = project.command(*SWEEP, *SEARCH, "model.max_dept=range(2,9)", check=False)

@@ -71,16 +71,21 @@ class Store:
                 " Restore it, or choose another with mlflow_experiment=NAME."
             )
         if self.server or tags.USED not in experiment.tags:
-            try:
-                self.client.set_experiment_tag(experiment.experiment_id, tags.USED, "true")
-            except MlflowException as error:
-                if not is_denied(error):
-                    raise
-                raise UserError(
-                    f"You may not log to the MLflow experiment '{name}'. Ask its owner for EDIT"
-                    " permission, or choose another with mlflow_experiment=NAME."
-                ) from error
+            self._mark_as_used(experiment)
         return experiment.experiment_id
+
+    def _mark_as_used(self, experiment: Experiment) -> None:
+        try:
+            self.client.set_experiment_tag(experiment.experiment_id, tags.USED, "true")
+        except MlflowException as error:
+            if is_denied(error):
+                raise UserError(
+                    f"You may not log to the MLflow experiment '{experiment.name}'. Ask its owner"
+                    " for EDIT permission, or choose another with mlflow_experiment=NAME."
+                ) from error
+            # Of clients that add a tag at the same moment, all but one fail.
+            if tags.USED not in self.client.get_experiment(experiment.experiment_id).tags:
+                raise
 
     def _new_experiment(self, name: str) -> Experiment:
         root = (self.database.parent / "artifacts").as_uri() if self.database else None

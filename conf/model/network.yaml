@@ -4,8 +4,8 @@ defaults:
 
 name: network
 _target_: gradlab.NetworkRegressor
-learning_rate: 0.01  # about how far one step can move a weight
-l2_penalty: 0.02  # each step divides the weights by 1 + learning_rate · l2_penalty
+learning_rate: 0.007  # about how far one step can move a weight
+l2_penalty: 0.03  # each step divides the weights by 1 + learning_rate · l2_penalty
 n_iterations: null  # the most epochs; null: by the table's size, so that time stays bounded
 batch_size: null  # the most rows in a step; null: about the square root of the table's
 width: 64  # the units in each hidden layer

@@ -78,8 +78,8 @@ class NetworkRegressor(TableEstimator):
     def __init__(
         self,
         *,
-        learning_rate: float = 0.01,
-        l2_penalty: float = 0.02,
+        learning_rate: float = 0.007,
+        l2_penalty: float = 0.03,
         n_iterations: int | None = None,
         batch_size: int | None = None,
         width: int = 64,

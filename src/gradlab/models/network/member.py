@@ -21,10 +21,10 @@ from gradlab.models.network.layout import Layout, lay_out
 from gradlab.models.network.passes import new_batch
 from gradlab.models.network.vectors import SLOT
 
-# Multiples of the learning rate and of the penalty, for the groups of parameters: the embeddings of
-# numbers, those of levels, the embeddings' scales, the hidden layers and the output.
-_SPEEDS = (1.0, 1.0, 4.0, 0.7, 0.3)
-_PENALTIES = (1.0, 10.0, 1.0, 1.0, 1.0)
+# As multiples of the learning rate. Embeddings move at the rate itself.
+_SCALE_SPEED, _HIDDEN_SPEED, _OUTPUT_SPEED = 4.0, 0.7, 0.3
+_USUAL_INPUTS = 64  # a layer with more of them moves more slowly, since their steps add up
+_LEVEL_PENALTY = 10.0  # as a multiple of l2_penalty: levels are the first to overfit
 _EMBEDDING_SPREAD = 0.7  # the standard deviation of slopes and levels at the start
 _HIDDEN_ROWS = 10  # a level is hidden in about this many of its rows each pass
 
@@ -88,15 +88,19 @@ class Member:
 
 def make_rules(data: CodedData, recipe: Recipe) -> Rules:
     layout = lay_out(data.coding, recipe.width, recipe.depth)
-    end_of_numbers = SLOT * layout.slots["end"][: len(data.coding.knots)].max(initial=0)
-    edges = [0, end_of_numbers, layout.scales, *layout.layers["weights"][[0, -1]], layout.size]
+    first_level = SLOT * layout.slots["end"][: len(data.coding.knots)].max(initial=0)
+    groups = [(0, 1, 1), (first_level, 1, _LEVEL_PENALTY), (layout.scales, _SCALE_SPEED, 1)]
+    for start, _, n_inputs, n_units in layout.layers.tolist():
+        speed = _OUTPUT_SPEED if n_units == 1 else _HIDDEN_SPEED
+        groups.append((start, speed * min(1, _USUAL_INPUTS / n_inputs), 1))
+    starts, speeds, penalties = zip(*groups, strict=True)
     return Rules(
         layout,
         make_basis(data.coding, layout),
         _objective(recipe.loss, data.training),
-        np.array(edges, np.int64),
-        np.array(_SPEEDS),
-        recipe.l2_penalty * np.array(_PENALTIES),
+        np.array([*starts, layout.size], np.int64),
+        np.array(speeds, float),
+        recipe.l2_penalty * np.array(penalties),
         _hiding(layout, data.training.positions),
     )
 

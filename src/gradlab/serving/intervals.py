@@ -1,8 +1,8 @@
 """Prediction intervals, by normalised conformal prediction (Papadopoulos et al. 2008).
 
-A small booster predicts the size of a model's error from the features and the prediction. An
-interval is the prediction plus that size times two quantiles of error ÷ size, which come from rows
-that trained neither the model nor the booster.
+A small booster predicts the size of a model's error from the features, the prediction and how far
+a blend's members disagree. An interval is the prediction plus that size times two quantiles of
+error ÷ size, which come from rows that trained neither the model nor the booster.
 """
 
 import math
@@ -24,7 +24,7 @@ FEWEST_ROWS = 8
 MOST_ROWS = 20_000  # more would cost time, and move no quantile that is asked for
 MOST_QUANTILES = 1999  # enough for a level of 0.999
 _PARTS, _FEW_ROWS = 4, 2000  # halves of so few rows would learn too little
-_LEAST_SIZE = 0.1  # as a share of the mean error, or an interval could shrink to nothing
+_LEAST_SIZE = 0.2  # as a share of the mean error, or an interval could shrink to nothing
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,7 @@ class Intervals:
         cls,
         rows: Rows,
         predicted: np.ndarray,
+        spread: np.ndarray,
         unit_of_row: np.ndarray,
         limits: tuple[float | None, float | None],
         log_target: bool,
@@ -51,7 +52,7 @@ class Intervals:
             return None
         centre = _on_scale(predicted, log_target)
         errors = _on_scale(rows.target, log_target) - centre
-        inputs = _inputs(rows, centre)
+        inputs = _inputs(rows, centre, spread)
         encoder = Encoder.fit(inputs, "native", None, False)
         X, misses = encoder.transform(inputs), np.abs(errors)
         sizes = np.empty(len(errors))
@@ -65,7 +66,9 @@ class Intervals:
     def supports(self, level: float) -> bool:
         return self._rank(level) >= 1
 
-    def around(self, predicted: np.ndarray, rows: Rows, level: float) -> tuple[np.ndarray, ...]:
+    def around(
+        self, rows: Rows, predicted: np.ndarray, spread: np.ndarray, level: float
+    ) -> tuple[np.ndarray, ...]:
         """The lower and upper ends, in the target's units."""
         if not 0 < level < 1:
             raise UserError(f"interval must lie between 0 and 1, such as 0.9, not {level:g}.")
@@ -79,7 +82,7 @@ class Intervals:
         if not len(predicted):
             return predicted, predicted
         centre, rank = _on_scale(predicted, self.log_target), self._rank(level)
-        size = self.sizes.predict(_inputs(rows, centre))
+        size = self.sizes.predict(_inputs(rows, centre, spread))
         ends = (centre + size * self.quantiles[at] for at in (rank - 1, -rank))
         return tuple(np.clip(np.expm1(e) if self.log_target else e, *self.limits) for e in ends)
 
@@ -100,9 +103,9 @@ def _on_scale(values: np.ndarray, log_target: bool) -> np.ndarray:
     return np.log1p(values) if log_target else values
 
 
-def _inputs(rows: Rows, centre: np.ndarray) -> pd.DataFrame:
+def _inputs(rows: Rows, centre: np.ndarray, spread: np.ndarray) -> pd.DataFrame:
     """With columns named by position, so that no name of the user's can clash."""
-    extras = [centre] if rows.exposure is None else [centre, rows.exposure]
+    extras = [centre, spread] if rows.exposure is None else [centre, spread, rows.exposure]
     columns = [*extras, *(column.values for _, column in rows.features.items())]
     return pd.DataFrame({str(at): column for at, column in enumerate(columns)}, copy=False)
 
@@ -110,14 +113,15 @@ def _inputs(rows: Rows, centre: np.ndarray) -> pd.DataFrame:
 def _size_model(X: pd.DataFrame, misses: np.ndarray) -> BoostingRegressor:
     floor = _LEAST_SIZE * misses.mean() or np.finfo(float).tiny
     booster = BoostingRegressor(
-        40, loss="poisson", learning_rate=0.1, max_depth=4, min_samples_leaf=20, patience=None
+        40, loss="poisson", learning_rate=0.1, max_depth=3, min_samples_leaf=20, patience=None
     )
     return booster.fit(X, misses + floor)
 
 
 def _evenly_spaced(ratios: np.ndarray, weights: Weights) -> np.ndarray:
     """Few equal rows are simply sorted. Rows of uneven weight are worth fewer, by Kish's count."""
-    n_rows = len(ratios) if weights is None else weights.sum() ** 2 / np.square(weights).sum()
-    count = max(1, min(MOST_QUANTILES, round(n_rows)))
-    levels = np.arange(1, count + 1) / (count + 1)
-    return np.quantile(ratios, levels, weights=weights, method="inverted_cdf")
+    order = np.argsort(ratios)
+    weights = np.ones(len(ratios)) if weights is None else weights[order]
+    count = int(np.clip(round(weights.sum() ** 2 / np.square(weights).sum()), 1, MOST_QUANTILES))
+    below = np.arange(1, count + 1) / (count + 1) * weights.sum()
+    return ratios[order[np.searchsorted(np.cumsum(weights), below)]]

@@ -12,7 +12,7 @@ from gradlab.errors import UserError
 from gradlab.serving.contributions import Contributions, contributions_of
 from gradlab.serving.expected import expected_values
 from gradlab.serving.intervals import Intervals
-from gradlab.serving.member import Member
+from gradlab.serving.member import Member, blended
 from gradlab.serving.target import to_target_units
 
 
@@ -63,12 +63,15 @@ class Model:
         expected: bool = False,
     ) -> dict[str, np.ndarray]:
         """The output for rows that the recipe has read."""
-        predicted = to_target_units(self.modelled(rows.features), rows, self.log_target)
+        weights = [member.weight for member in self.members]
+        modelled, spread = blended(weights, [one.predict(rows.features) for one in self.members])
+        predicted = to_target_units(modelled, rows, self.log_target)
         columns = {"prediction": predicted}
         if expected:
             columns["expected"] = expected_values(predicted, self._smearing())
         if interval is not None:
-            columns["lower"], columns["upper"] = self._intervals().around(predicted, rows, interval)
+            ends = self._intervals().around(rows, predicted, spread, interval)
+            columns["lower"], columns["upper"] = ends
         if contributions:
             parts = self.contributions(rows)
             columns["contribution.start"] = parts.start
@@ -76,12 +79,6 @@ class Model:
                 # A column of the user's may itself be called "start".
                 columns[f"contribution.{name}{'_' * (name == 'start')}"] = values
         return columns
-
-    def modelled(self, features: pd.DataFrame) -> np.ndarray:
-        total = np.zeros(len(features))
-        for member in self.members if len(features) else ():
-            total += member.weight * member.predict(features)
-        return total
 
     def contributions(self, rows: Rows) -> Contributions:
         return contributions_of(self.members, self.recipe, rows, self.log_target)

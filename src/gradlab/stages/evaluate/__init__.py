@@ -98,12 +98,16 @@ class _Judge:
         if self.split.units is None:
             return Calibration(smearing)
         every = evenly_spaced(len(self.split.rows["val"]), intervals.MOST_ROWS)
-        rows, units = self.table.rows(self.split.rows["val"][every]), self.split.units.unit_of_row
+        units = self.split.units.unit_of_row[every]
         limits = intervals.natural_range([one.target for one in seen.values()])
-        fitted = intervals.Intervals.fit(
-            rows, self.predicted["val"][every], units[every], limits, self.is_log
-        )
+        fitted = intervals.Intervals.fit(*self._some("val", every), units, limits, self.is_log)
         return Calibration(smearing, fitted)
+
+    def _some(self, split: str, every: slice) -> tuple[Rows, np.ndarray, np.ndarray]:
+        """Rows with their predictions, and the spread of the members on them."""
+        at, predicted = self.split.rows[split][every], self.predicted[split][every]
+        spread = self.fit.spreads[split][every] if self.fit.spreads else np.zeros(len(at))
+        return self.table.rows(at), predicted, spread
 
     def _calibration_scores(self, calibration: Calibration) -> Record:
         record = Record()
@@ -115,14 +119,11 @@ class _Judge:
         fitted = calibration.intervals
         if fitted and fitted.supports(LOGGED_LEVEL) and "test" in self.targets:
             every = evenly_spaced(len(self.split.rows["test"]), _COVERED_ROWS)
-            rows, predicted = (
-                self.table.rows(self.split.rows["test"][every]),
-                self.predicted["test"][every],
-            )
+            rows, predicted, spread = self._some("test", every)
             errors = self.scoring.errors_on(rows, in_logs=False)(
                 self.fit.predictions["test"][every]
             )
-            lower, upper = fitted.around(predicted, rows, LOGGED_LEVEL)
+            lower, upper = fitted.around(rows, predicted, spread, LOGGED_LEVEL)
             covered = (lower <= errors.actual) & (errors.actual <= upper)
             record.metrics["test_interval_coverage"] = errors.mean(covered)
             record.metrics["test_interval_width"] = errors.mean(upper - lower)

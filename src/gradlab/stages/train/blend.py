@@ -13,6 +13,7 @@ from gradlab.data.table import Table
 from gradlab.metrics import scores
 from gradlab.models.contract import History
 from gradlab.record import Record
+from gradlab.serving.member import blended
 from gradlab.stages.evaluate.scoring import Scoring
 from gradlab.stages.split import Split
 from gradlab.stages.train.fit import Fit
@@ -43,10 +44,11 @@ def blend(table: Table, split: Split, fits: Sequence[Fit], config: Config) -> Fi
             predictions["val"] = honest_predictions(candidates, split.units.unit_of_row, scorer)
 
     kept = [(fit, float(weight)) for fit, weight in zip(fits, weights, strict=True) if weight]
-    for name in split.rows.keys() - predictions.keys():
-        predictions[name] = np.zeros(len(split.rows[name]))
-        for fit, weight in kept:
-            predictions[name] += weight * fit.predictions[name]
+    spreads = {}
+    for name in split.rows:
+        theirs = [fit.predictions[name] for fit, _ in kept]
+        mean, spreads[name] = blended([weight for _, weight in kept], theirs)
+        predictions.setdefault(name, mean)
     members = [replace(fit.members[0], weight=weight) for fit, weight in kept]
     lessons = [
         replace(lesson, spec=msgspec.structs.replace(lesson.spec, weight=weight))
@@ -57,4 +59,4 @@ def blend(table: Table, split: Split, fits: Sequence[Fit], config: Config) -> Fi
     metrics["cost"] = sum(fit.record.metrics.get("cost", np.nan) for fit, _ in kept)
     metrics["blend_seconds"] = time.perf_counter() - start
     record = Record(metrics=metrics)
-    return Fit(members, lessons, History("converged"), "step", record, "", predictions)
+    return Fit(members, lessons, History("converged"), "step", record, "", predictions, spreads)

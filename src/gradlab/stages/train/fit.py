@@ -40,6 +40,7 @@ class Fit:
     record: Record
     divergence: str = ""  # the message, if it diverged
     predictions: dict[str, np.ndarray] = field(default_factory=dict)  # by split, as modelled
+    spreads: dict[str, np.ndarray] = field(default_factory=dict)  # of a blend's members, likewise
 
 
 def stops_early(model: ModelSpec) -> bool:

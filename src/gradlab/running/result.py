@@ -93,8 +93,8 @@ class Result:
 
     def keep_with_sweep(self) -> None:
         assert self.sweep is not None
-        record = Record(files=self._files(), notes=self.notes + self.findings)
-        conclude_sweep(self.store, self.sweep, self.verdict, self.final, record)
+        record = Record(files=self._files(), notes=self.notes)
+        conclude_sweep(self.store, self.sweep, self.verdict, self.trials, self.final, record)
 
     def where_to_look(self) -> str:
         if self.sweep is None:

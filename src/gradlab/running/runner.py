@@ -24,9 +24,10 @@ from gradlab.running.plan import plan
 from gradlab.running.result import Result, result_of
 from gradlab.running.workers import Workers
 from gradlab.tracking import sweeps
+from gradlab.tracking.recording import conclude_lone_trial, log_trial
 from gradlab.tracking.runs import close_abandoned_runs, ending, write_record
 from gradlab.tracking.store import Run, open_store
-from gradlab.tracking.trials import LoggedTrial, conclude_lone_trial, log_trial
+from gradlab.tracking.trials import LoggedTrial
 
 
 def run(request: Request, launch: Launch | None = None, search_id: str | None = None) -> Result:

@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 
 import requests
 from mlflow import MlflowClient
-from mlflow.entities import Run
+from mlflow.entities import LoggedModel, LoggedModelOutput, Run
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
@@ -114,6 +114,22 @@ class PatientClient:
 
         create = partial(self._client.create_run, experiment_id, start_time, tags, run_name)
         return patiently(self._tracking_uri, create, earlier)
+
+    def create_logged_model(
+        self, experiment_id: str, name: str, run_id: str, *details: dict[str, str]
+    ) -> LoggedModel:
+        def earlier() -> LoggedModel | None:
+            query = f"source_run_id = '{run_id}'"
+            return next(iter(self._client.search_logged_models([experiment_id], query)), None)
+
+        create = partial(self._client.create_logged_model, experiment_id, name, run_id, *details)
+        return patiently(self._tracking_uri, create, earlier)
+
+    def log_outputs(self, run_id: str, models: list[LoggedModelOutput]) -> None:
+        log = partial(self._client.log_outputs, run_id, models)
+        patiently(
+            self._tracking_uri, log, lambda: self._client.get_run(run_id).outputs.model_outputs
+        )
 
     def create_model_version(
         self, name: str, source: str, run_id: str, **options: Any

@@ -30,10 +30,13 @@ _PARAMS = ParamSchema(
 )
 
 
-def model_files(model: PackedModel) -> dict[str, bytes]:
-    """The run's `model` folder, by path."""
-    files = _wrapping(model.example, model.libraries) | {MODEL_FILE: model.archive}
-    return {f"model/{name}": content for name, content in files.items()}
+def model_files(model: PackedModel, run_id: str, model_id: str) -> dict[str, bytes]:
+    """The model's folder, by file name."""
+    files = _wrapping(model.example, model.libraries)
+    # Editing the text spares each trial a pass through YAML.
+    lineage = f"\nmodel_id: {model_id}\nrun_id: '{run_id}'\n".encode()
+    manifest = files["MLmodel"].replace(b"\nmodel_id: null\n", lineage)
+    return files | {"MLmodel": manifest, MODEL_FILE: model.archive}
 
 
 @lru_cache(maxsize=16)

@@ -20,6 +20,8 @@ from gradlab.errors import UserError, without_passwords
 from gradlab.provenance import code_version, digest, git_commit
 from gradlab.record import Record
 from gradlab.tracking import tags
+from gradlab.tracking.batches import log_batch
+from gradlab.tracking.markdown import literal, paragraphs
 from gradlab.tracking.outages import cleaning_up, is_server
 from gradlab.tracking.store import Store, is_denied, plain_errors
 
@@ -63,27 +65,38 @@ def ending(store: Store, run: Run, status: str = "FINISHED") -> Iterator[None]:
 
 @plain_errors()
 def write_record(
-    store: Store, run: Run, record: Record, facts: dict[str, str] | None = None
+    store: Store,
+    run: Run,
+    record: Record,
+    facts: dict[str, str] | None = None,
+    about: Mapping[str, str] | None = None,
 ) -> None:
+    """`about` names the logged model and the dataset that the metrics also belong to."""
     now = int(time.time() * 1000)
     points = [(key, value, 0) for key, value in record.metrics.items()]
     for key, (steps, values) in record.histories.items():
         points += [(key, value, step) for step, value in zip(steps, values, strict=True)]
     facts = dict(facts or {})
     if record.notes:  # the UI shows this tag as the run's description, in Markdown
-        facts[tags.DESCRIPTION] = "\n\n".join(map(_literal, record.notes))
-    store.write_files(run, record.files)
-    store.client.log_batch(
-        run.info.run_id,
+        facts[tags.DESCRIPTION] = paragraphs(map(literal, record.notes))
+    if record.files:
+        store.write_files(run, record.files)
+    log_batch(
+        store,
+        run,
         metrics=[
-            Metric(_safe(key), float(value), now, int(step))
+            Metric(_safe(key), float(value), now, int(step), **about or {})
             for key, value, step in points
             if math.isfinite(value)
         ],
-        params=[Param(_safe(key), _short(value)) for key, value in record.params.items()],
+        params=[Param(key, value) for key, value in as_params(record.params).items()],
         tags=[RunTag(key, _short(value)) for key, value in facts.items()],
     )
     run.data.tags.update(facts)
+
+
+def as_params(values: Mapping[str, str]) -> dict[str, str]:
+    return {_safe(key): _short(value) for key, value in values.items()}
 
 
 def as_tag(values: Mapping[str, str]) -> str:
@@ -133,6 +146,9 @@ def close_abandoned_runs(store: Store, experiment_id: str) -> None:
 def discard(store: Store, run: Run) -> None:
     """Whoever may edit an experiment but not delete in it takes the run out of its sweeps."""
     with _if_allowed():
+        its_own = f"source_run_id = '{run.info.run_id}'"
+        for model in store.client.search_logged_models([run.info.experiment_id], its_own):
+            store.client.delete_logged_model(model.model_id)
         store.client.delete_run(run.info.run_id)
         return
     for key in run.data.tags:
@@ -168,7 +184,3 @@ def _short(value: str, longest: int = LONGEST_VALUE) -> str:
     """Values that differ still do when cut. PostgreSQL stores no NUL."""
     text = without_passwords(value).replace("\0", "\\0")
     return text if len(text) <= longest else f"{text[: longest - 11]}...{digest(text):.8}"
-
-
-def _literal(text: str) -> str:
-    return re.sub(r"([\\`*_\[\]<>!#|~&])", r"\\\1", text)

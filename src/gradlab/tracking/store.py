@@ -16,7 +16,7 @@ from urllib.parse import unquote, urlparse
 import requests
 from filelock import FileLock
 from mlflow import MlflowClient
-from mlflow.entities import Experiment, Run
+from mlflow.entities import Experiment, LoggedModel, Run
 from mlflow.exceptions import MlflowException
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 from sqlalchemy.exc import SQLAlchemyError
@@ -127,19 +127,19 @@ class Store:
         return [experiment.experiment_id for experiment in _pages(search)]
 
     @plain_errors()
-    def write_files(self, run: Run, files: Mapping[str, bytes]) -> None:
+    def write_files(self, run: Run | LoggedModel, files: Mapping[str, bytes]) -> None:
         with self._staged(run) as folder:
             for name, content in files.items():
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
                 (folder / name).write_bytes(content)
 
     @contextmanager
-    def fetched(self, run: Run, name: str) -> Iterator[Path]:
+    def fetched(self, run: Run | LoggedModel, name: str) -> Iterator[Path]:
         if folder := local_folder(run):
             yield folder / name
             return
         with TemporaryDirectory() as download:
-            repository = get_artifact_repository(run.info.artifact_uri, self.uri)
+            repository = get_artifact_repository(_location(run), self.uri)
             file = Path(download, Path(name).name)
             # The public call lists the folder first, and waits in threads that outlast Ctrl-C.
             with plain_errors():
@@ -147,18 +147,22 @@ class Store:
             yield file
 
     @contextmanager
-    def _staged(self, run: Run) -> Iterator[Path]:
+    def _staged(self, run: Run | LoggedModel) -> Iterator[Path]:
         if folder := local_folder(run):
             yield folder
             return
         with TemporaryDirectory() as upload:
             yield Path(upload)
-            repository = get_artifact_repository(run.info.artifact_uri, self.uri)
+            repository = get_artifact_repository(_location(run), self.uri)
             patiently(self.uri, partial(repository.log_artifacts, upload))
 
 
-def local_folder(run: Run) -> Path | None:
-    location = urlparse(run.info.artifact_uri)
+def _location(run: Run | LoggedModel) -> str:
+    return run.info.artifact_uri if isinstance(run, Run) else run.artifact_location
+
+
+def local_folder(run: Run | LoggedModel) -> Path | None:
+    location = urlparse(_location(run))
     return Path(unquote(location.path)) if location.scheme == "file" else None
 
 

@@ -1,6 +1,6 @@
 """The run of a sweep: starting it, finding trials that it can reuse, and giving it its verdict."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -12,11 +12,15 @@ from gradlab.provenance import code_version, digest
 from gradlab.record import Record
 from gradlab.reports.verdict import Verdict
 from gradlab.tracking import tags
+from gradlab.tracking.datasets import log_inputs
+from gradlab.tracking.descriptions import describe_experiment, sweep_description
 from gradlab.tracking.lookup import trials_of
 from gradlab.tracking.outages import cleaning_up
+from gradlab.tracking.recording import conclusion_tags
 from gradlab.tracking.runs import discard, is_own, start_run, this_process, write_record
+from gradlab.tracking.standings import mark_trials
 from gradlab.tracking.store import Store, plain_errors
-from gradlab.tracking.trials import LoggedTrial, conclusion_tags
+from gradlab.tracking.trials import LoggedTrial
 from gradlab.tracking.views import save_view
 
 
@@ -79,6 +83,8 @@ def release(store: Store, sweep: Run, trials: Iterable[LoggedTrial]) -> None:
     """Take trials out of the sweep, such as a blend whose members have since been outdone."""
     for trial in trials:
         store.client.delete_tag(trial.id, tags.member_of(sweep.info.run_id))
+        if len(trial.sweeps) == 1 and tags.STANDING in trial.tags:
+            store.client.delete_tag(trial.id, tags.STANDING)
 
 
 def _with_keys(
@@ -121,9 +127,23 @@ def tidied_on_failure(store: Store, sweep: Run) -> Iterator[None]:
         raise
 
 
+@plain_errors()
 def conclude_sweep(
-    store: Store, sweep: Run, verdict: Verdict, final: LoggedTrial | None, record: Record
+    store: Store,
+    sweep: Run,
+    verdict: Verdict,
+    trials: Sequence[LoggedTrial],
+    final: LoggedTrial | None,
+    record: Record,
 ) -> None:
-    facts = {tags.N_TRIALS: str(verdict.n_trials), tags.MARGIN: str(verdict.margin)}
-    write_record(store, sweep, record, facts | conclusion_tags(verdict.recommended_run_id, final))
+    mark_trials(store, sweep, verdict, trials)
     save_view(store, sweep, verdict)
+    log_inputs(store, sweep, (one for trial in trials for one in trial.run.inputs.dataset_inputs))
+    facts = {
+        tags.N_TRIALS: str(verdict.n_trials),
+        tags.MARGIN: str(verdict.margin),
+        tags.DESCRIPTION: sweep_description(sweep, verdict, final, record.notes),
+        **conclusion_tags(verdict.recommended_run_id, final),
+    }
+    write_record(store, sweep, Record(files=record.files), facts)
+    describe_experiment(store, sweep)

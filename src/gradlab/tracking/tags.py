@@ -17,6 +17,7 @@ GENERATED = "gradlab.generated"
 SWEPT = "gradlab.swept"
 CACHED = "gradlab.cached"
 SHARED_BY = "gradlab.shared_by"
+STANDING = "gradlab.standing"  # in the latest sweep that it was part of
 
 # Of a final model
 ORIGIN = "gradlab.trial"  # the id of the trial that it comes from
@@ -29,6 +30,7 @@ MARGIN = "gradlab.margin"
 
 # Of an experiment
 USED = "gradlab.used"  # gradlab has logged to it
+DESCRIBED = "gradlab.described"  # a hash of the description that gradlab last wrote
 
 # MLflow's own
 PARENT = "mlflow.parentRunId"
@@ -36,8 +38,18 @@ USER = "mlflow.user"
 SOURCE = "mlflow.source.name"
 COMMIT = "mlflow.source.git.commit"
 DESCRIPTION = "mlflow.note.content"
+COLOUR = "mlflow.runColor"
+DATA_CONTEXT = "mlflow.data.context"
 
 
 def member_of(sweep_id: str) -> str:
-    """A trial has one parent, but belongs also to each later sweep that reuses it."""
+    """A trial has one parent, but belongs also to each later sweep that reuses it.
+
+    The tag's value is its standing in that sweep, once there is a verdict.
+    """
     return f"gradlab.sweep.{sweep_id}"
+
+
+def view_of(sweep_id: str) -> str:
+    """On the experiment."""
+    return f"mlflow.sharedViewState.{sweep_id}"

@@ -1,8 +1,8 @@
-"""Logs a trial as a run, and reads runs back as plain values."""
+"""Reads the run of a trial back as plain values."""
 
 import io
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property, partial
@@ -11,22 +11,16 @@ from zipfile import ZipFile
 
 import msgspec
 import numpy as np
-from mlflow.entities import Run
+from mlflow.entities import LoggedModel, Run
 
 from gradlab.config.overrides import GROUPS
 from gradlab.config.schema import Config
-from gradlab.config.trial import Trial
-from gradlab.config.typed import flatten
 from gradlab.errors import UserError
-from gradlab.histories import npz
-from gradlab.provenance import digest, package_versions
-from gradlab.record import Evaluation, Record
 from gradlab.reports.drivers import Drivers
 from gradlab.serving import MODEL_FILE
 from gradlab.tracking import tags
-from gradlab.tracking.packaging import model_files
-from gradlab.tracking.runs import as_tag, ending, start_run, write_record
-from gradlab.tracking.store import Store, plain_errors
+from gradlab.tracking.logged_models import model_file
+from gradlab.tracking.store import Store
 from gradlab.verdict.candidates import TrialResult
 from gradlab.verdict.resampling import ErrorSums
 
@@ -36,68 +30,16 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 QUOTED = "trial/"  # before each score that a final model quotes from its trial
-_LOSSES = "train_loss", "val_loss"
+_SCORED = (f"{QUOTED}val_", f"{QUOTED}test_", "val_", "test_", "train_")  # most telling first
+_NO_SCORES = "_rows", "_seconds", "_loss"
 
 
-@plain_errors()
-def log_trial(
-    store: Store, experiment_id: str, trial: Trial, evaluation: Evaluation, sweep: Run | None
-) -> "LoggedTrial":
-    settings, record = trial.config.to_plain(), evaluation.record
-    losses = {key: np.array(curve) for key, curve in record.histories.items() if key in _LOSSES}
-    files = {
-        "config.yaml": msgspec.yaml.encode(settings),
-        "packages.json": json.dumps(package_versions(), indent=1).encode(),
-        "notes.json": json.dumps(record.notes, ensure_ascii=False).encode(),
-        "curves.npz": npz(losses),  # far quicker for a report to read than step metrics
-    }
-    if evaluation.model:
-        files |= model_files(evaluation.model)
-    # Settings that are off would only add empty columns to the UI; config.yaml has them all.
-    params = {
-        key: value
-        for key, value in flatten(settings).items()
-        if not key.startswith("dataset.") or value not in ("null", "[]")
-    }
-    if members := trial.config.members:
-        del params["members"]
-        params["model.members"] = f"{'+'.join(m.model.name for m in members)} {digest(members):.6}"
-    identity = {tags.ROLE: "trial", tags.KEY: trial.key, tags.SWEPT: as_tag(trial.swept)}
-    if sweep:
-        identity[tags.PARENT] = sweep.info.run_id
-    if origin := trial.origin:
-        identity |= {tags.ROLE: "final", tags.ORIGIN: origin.run_id}
-        record |= Record(metrics={QUOTED + name: score for name, score in origin.scores.items()})
-    elif sweep:
-        identity[tags.member_of(sweep.info.run_id)] = ""
-    facts = {
-        tags.OUTCOME: evaluation.outcome,
-        tags.MESSAGE: evaluation.message,
-        tags.SUBJECT: evaluation.subject,
-        tags.DATA: trial.source.version,
-        tags.GENERATED: str(trial.source.is_generated).lower(),
-        tags.CACHED: ", ".join(evaluation.cached) or "nothing",
-        tags.SHARED_BY: str(evaluation.shared_by),
-    }
-    # The run is made only now, so that a trial which is killed at work leaves nothing behind.
-    seconds = sum(value for key, value in record.metrics.items() if key.endswith("_seconds"))
-    run = start_run(store, experiment_id, trial.name, identity, seconds)
-    with ending(store, run, "FAILED" if evaluation.outcome == "failed" else "FINISHED"):
-        known = {key: value for key, value in facts.items() if value}
-        write_record(store, run, record | Record(params=params, files=files), known)
-    return LoggedTrial(store, store.client.get_run(run.info.run_id))
-
-
-def conclude_lone_trial(trial: "LoggedTrial", final: "LoggedTrial | None") -> None:
-    """It is its own recommendation, if it has scores."""
-    if trial.is_scored:
-        write_record(trial.store, trial.run, Record(), conclusion_tags(trial.id, final))
-
-
-def conclusion_tags(recommended: str | None, final: "LoggedTrial | None") -> dict[str, str]:
-    """What `best` is found by."""
-    final_id = final.id if final and final.has_model else ""
-    return {tags.RECOMMENDED: recommended or "", tags.FINAL: final_id}
+def scores_among(metrics: Mapping[str, float], objective: str) -> dict[str, float]:
+    """The objective on each split, and then the other scores split by split."""
+    leading = [split + objective.removeprefix("val_") for split in _SCORED]
+    others = [name for split in _SCORED for name in metrics if name.startswith(split)]
+    names = (name for name in leading + others if not name.endswith(_NO_SCORES))
+    return {name: metrics[name] for name in names if name in metrics}
 
 
 @dataclass(frozen=True)
@@ -132,6 +74,12 @@ class LoggedTrial:
     @property
     def swept(self) -> dict[str, str]:
         return json.loads(self.tags.get(tags.SWEPT, "{}"))
+
+    @property
+    def sweeps(self) -> dict[str, str]:
+        """Its standing in each sweep that it is part of, by the sweep's id."""
+        prefix = tags.member_of("")
+        return {k.removeprefix(prefix): v for k, v in self.tags.items() if k.startswith(prefix)}
 
     @property
     def origin_id(self) -> str | None:
@@ -208,14 +156,15 @@ class LoggedTrial:
         return self._read("drivers.json", partial(msgspec.json.decode, type=Drivers | None))
 
     def archive(self) -> bytes:
-        return self._read(f"model/{MODEL_FILE}", _sound_zip)
+        holder, name = model_file(self.store, self.run, MODEL_FILE)
+        return self._read(name, _sound_zip, holder)
 
     def model(self) -> "Model":
         from gradlab.serving.archive import unpack  # comparing needs no scikit-learn
 
         if not self.has_model:
             raise UserError(f"Run {self.id[:8]} has no model. {self.message}")
-        with self.store.fetched(self.run, f"model/{MODEL_FILE}") as file:
+        with self.store.fetched(*model_file(self.store, self.run, MODEL_FILE)) as file:
             return unpack(file)
 
     def is_reusable(self) -> bool:
@@ -239,8 +188,10 @@ class LoggedTrial:
         single = {k: v for k, v in swept.items() if not any(p.startswith(f"{k}.") for p in params)}
         return {key: "" for key in swept if key in params} | single | params
 
-    def _read(self, name: str, parse: Callable[[bytes], T]) -> T:
-        with self.store.fetched(self.run, name) as file:
+    def _read(
+        self, name: str, parse: Callable[[bytes], T], holder: Run | LoggedModel | None = None
+    ) -> T:
+        with self.store.fetched(holder or self.run, name) as file:
             try:
                 return parse(file.read_bytes())
             except Exception as error:  # damage can surface as nearly anything

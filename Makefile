@@ -1,10 +1,14 @@
 .DEFAULT_GOAL := help
-.PHONY: help run sweep compare predict ui test test-slow lint bench setup clean
+.PHONY: help run sweep compare predict ui test test-slow test-lowest lint bench setup clean
 
 PYTHON ?= python3
 BIN := .venv/bin
 UV := .tools/bin/uv
 SYNC := $(UV) sync --quiet --locked --inexact --no-python-downloads
+LOWEST := .venv-lowest
+INSTALL_LOWEST := $(UV) pip install --quiet --python $(LOWEST)
+LOWEST_TESTS := tests/data tests/stages tests/serving tests/tracking tests/models/peers \
+	tests/commands/test_best_model.py tests/commands/test_faults.py
 # An environment holds absolute paths, so a moved or copied checkout needs a new one.
 HERE := .venv/.at-$(firstword $(shell pwd -P | cksum))
 
@@ -20,7 +24,7 @@ dataset = $(if $(DATA),$$(test -d "$$DATA" || echo dataset=table)) \
 help: ## List the targets. Those that run gradlab also take its settings: ARGS="seed=1"
 	@awk -F':.*## ' '/^[a-z-]+:.*## / {printf "  make %-9s %s\n", $$1, $$2}' Makefile
 
-run: .venv/.run ## Compare the five models. On your own table: DATA=file TARGET=column
+run: .venv/.run ## Compare and blend the models. On your own table: DATA=file TARGET=column
 	@$(BIN)/gradlab train experiment=models $(dataset) $(ARGS)
 
 sweep: .venv/.run ## Sweep EXPERIMENT=learning_rate, l2, patience, tree_count or models
@@ -29,7 +33,7 @@ sweep: .venv/.run ## Sweep EXPERIMENT=learning_rate, l2, patience, tree_count or
 compare: .venv/.run ## Print the verdict on the latest sweep, or on SWEEP=id
 	@$(BIN)/gradlab compare $(call setting,sweep,SWEEP) $(ARGS)
 
-predict: .venv/.run ## Predict INPUT=file into OUTPUT=file, with the recommended model or RUN=id
+predict: .venv/.run ## Predict INPUT=file into OUTPUT=file, with the latest final model or RUN=id
 	@$(BIN)/gradlab predict $(call setting,run,RUN) $(call setting,input,INPUT) \
 		$(call setting,output,OUTPUT) $(ARGS)
 
@@ -41,6 +45,12 @@ test: setup ## Run the tests
 
 test-slow: setup ## Run the tests on a real MLflow server and a real Slurm: see docs/cluster.md
 	$(BIN)/pytest tests/slow $(ARGS)
+
+test-lowest: | $(UV) ## Run the core tests on the oldest libraries that pyproject.toml allows
+	@$(UV) venv --quiet --clear --no-python-downloads --python $(PYTHON) $(LOWEST)
+	@$(INSTALL_LOWEST) --resolution lowest-direct --all-extras --requirements pyproject.toml
+	@$(INSTALL_LOWEST) --reinstall-package gradlab . hypothesis openpyxl playwright pytest-xdist
+	$(LOWEST)/bin/pytest -n auto --dist worksteal $(LOWEST_TESTS) $(ARGS)
 
 lint: setup ## Check style and types
 	$(BIN)/ruff check .

@@ -42,6 +42,8 @@ class Table:
         """Like `numbers`, for scattered rows and only some of the numeric columns."""
         if isinstance(self.source, np.ndarray):
             return np.asarray(self.source[rows, columns], np.float64)
+        if len(rows) == len(self):
+            return _as_floats(self.source.take(self.numeric[columns], axis=1))[rows]
         # One at a time, since pandas copies all rows of the columns that it takes together.
         taken = [self.source.iloc[:, feature].take(rows) for feature in self.numeric[columns]]
         return np.array([_as_floats(column.to_frame())[:, 0] for column in taken]).T

@@ -125,8 +125,8 @@ def intervals_figure(
     at = np.arange(1, len(order) + 1)
     x = Axis.spanning([0, len(at) + 1], "rows, by prediction", ticks=min(7, len(at) + 1))
     chart = _chart(title, x, Axis.spanning(np.r_[actual, lower, upper], units), rows)
-    for row, low, high in zip(at, lower, upper, strict=True):
-        chart.add(Line([row, row], [low, high], PALE_BLUE, 2.5), "interval")
+    bars = np.column_stack([lower, upper, np.full(len(at), np.nan)])  # a NaN lifts the pen
+    chart.add(Line(at.repeat(3), bars.ravel(), PALE_BLUE, 2.5), "interval")
     chart.add(Line(at, predicted, INK, 1.2), "predicted")
     chart.add(Dots(at[covered], actual[covered], BLUE, 2.2), "actual, inside")
     chart.add(Dots(at[~covered], actual[~covered], ORANGE, 3), "actual, outside")

@@ -23,6 +23,9 @@ def serve(descriptor: int) -> None:
     """Fork a worker for each line that the caller sends."""
     for module in _PRELOADED:
         import_module(f"gradlab.{module}")
+    from numba.core.registry import cpu_target
+
+    cpu_target.target_context.refresh()  # or each worker would, for its first kernel
     gc.freeze()  # a collection in a worker would copy every page that it looks at
     gc.set_threshold(500_000)
     gc.enable()

@@ -154,7 +154,7 @@ def _find_all_edges(table: Table, max_bins: int) -> np.ndarray:
             row[: len(found)] = found
 
     n_threads = worker_count(len(rows) * len(edges), _CELLS_PER_THREAD)
-    width = min(max(len(edges) // (4 * n_threads), 1), 8)
+    width = min(max(len(edges) // (4 * n_threads), 1), 8) if n_threads > 1 else 8
     for_each(fill, [slice(at, at + width) for at in range(0, len(edges), width)], n_threads)
     return edges
 

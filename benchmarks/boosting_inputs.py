@@ -75,7 +75,7 @@ def rmse(predict: Predict, test: Rows) -> float:
     return float(np.sqrt(np.mean((predict(test.X) - test.y) ** 2)))
 
 
-def fit_gradlab(train: Rows, n_trees: int, depth: int) -> Predict:
+def fit_gradlab(train: Rows, n_trees: int, depth: int, weights=None, **options) -> Predict:
     model = BoostingRegressor(
         n_trees,
         learning_rate=RATE,
@@ -85,11 +85,12 @@ def fit_gradlab(train: Rows, n_trees: int, depth: int) -> Predict:
         l2_penalty=0,
         subsample=1.0,
         max_features=1.0,
+        **options,
     )
-    return model.fit(*train).predict
+    return model.fit(*train, sample_weight=weights).predict
 
 
-def fit_lightgbm(train: Rows, n_trees: int, depth: int) -> Predict:
+def fit_lightgbm(train: Rows, n_trees: int, depth: int, weights=None, **options) -> Predict:
     settings = {
         "learning_rate": RATE,
         "max_depth": depth,
@@ -99,10 +100,12 @@ def fit_lightgbm(train: Rows, n_trees: int, depth: int) -> Predict:
         "num_threads": numba.get_num_threads(),
         "verbosity": -1,
     }
-    return lightgbm.train(settings, lightgbm.Dataset(*train), n_trees).predict
+    return lightgbm.train(
+        settings | options, lightgbm.Dataset(*train, weight=weights), n_trees
+    ).predict
 
 
-def fit_xgboost(train: Rows, n_trees: int, depth: int) -> Predict:
+def fit_xgboost(train: Rows, n_trees: int, depth: int, weights=None, **options) -> Predict:
     threads = numba.get_num_threads()
     settings = {
         "learning_rate": RATE,
@@ -112,11 +115,13 @@ def fit_xgboost(train: Rows, n_trees: int, depth: int) -> Predict:
         "reg_lambda": 0,
         "nthread": threads,
     }
-    matrix = xgboost.QuantileDMatrix(*train, max_bin=BINS, enable_categorical=True, nthread=threads)
-    return xgboost.train(settings, matrix, n_trees).inplace_predict
+    matrix = xgboost.QuantileDMatrix(
+        *train, weight=weights, max_bin=BINS, enable_categorical=True, nthread=threads
+    )
+    return xgboost.train(settings | options, matrix, n_trees).inplace_predict
 
 
-def fit_hist_gb(train: Rows, n_trees: int, depth: int) -> Predict:
+def fit_hist_gb(train: Rows, n_trees: int, depth: int, weights=None, **options) -> Predict:
     model = HistGradientBoostingRegressor(
         learning_rate=RATE,
         max_iter=n_trees,
@@ -125,11 +130,12 @@ def fit_hist_gb(train: Rows, n_trees: int, depth: int) -> Predict:
         min_samples_leaf=MIN_LEAF,
         max_bins=BINS,
         early_stopping=False,
+        **options,
     )
-    return model.fit(*train).predict
+    return model.fit(*train, sample_weight=weights).predict
 
 
-def boosters(train: Rows) -> dict[str, Callable[[Rows, int, int], Predict]]:
+def boosters(train: Rows) -> dict[str, Callable[..., Predict]]:
     """Those that can take this table: scikit-learn refuses more levels than bins."""
     fits = {"gradlab": fit_gradlab, "LightGBM": fit_lightgbm, "XGBoost": fit_xgboost}
     is_frame = isinstance(train.X, pd.DataFrame)

@@ -183,7 +183,7 @@ class Estimator(RegressorMixin, BaseEstimator):
 
     def _input(self, X: Any) -> Any:
         """Checked rows for a fitted model."""
-        if not self._fitted_attributes():  # the full check takes as long as predicting a row
+        if not hasattr(self, "n_features_in_"):  # the full check takes as long as a prediction
             check_is_fitted(self)
         return self._checked_X(X, reset=False)
 

@@ -19,10 +19,10 @@ from gradlab.models.trees.edges import MAX_BINS
 from gradlab.models.trees.forest import Forest
 from gradlab.models.trees.inspection import TreeNode, describe_tree, tree_as_text
 from gradlab.models.trees.objective import MAX_ROWS, scaled_weights
+from gradlab.models.trees.rules import Growth
 from gradlab.models.trees.shapley import expected_value, shapley_values
 from gradlab.models.trees.storage import forest_from_arrays, forest_to_arrays
 from gradlab.models.trees.training import train
-from gradlab.models.trees.workspace import Growth
 
 MAX_DEPTH = 32
 _MAX_STABLE_RATE = 2.0  # above it, a step leaves a leaf further off than it found it

@@ -13,7 +13,7 @@ from gradlab.models.trees import histograms, splitting
 from gradlab.models.trees.histograms import STRIDE
 from gradlab.models.trees.nodes import goes_right
 from gradlab.models.trees.splitting import Column
-from gradlab.models.trees.workspace import Workspace
+from gradlab.models.trees.workspace import Scoring, Workspace
 
 NO_SLOT = -1
 NOT_DRAWN = -1  # in place of a column's score
@@ -41,7 +41,7 @@ def draw_rows(rules: Any, order: np.ndarray, chunk: int, span: np.ndarray) -> No
     span[0], span[1] = start, start + drawn
 
 
-@part
+@inlined
 def partition(work: Workspace, worker: int, large: int, small: int, chunks: slice) -> None:
     """Divide the parent's rows between its children's spans, keeping their order."""
     node = work.nodes[work.slots[small].parent]
@@ -50,7 +50,7 @@ def partition(work: Workspace, worker: int, large: int, small: int, chunks: slic
     for chunk in range(chunks.start, chunks.stop):
         start, stop = work.spans[large, chunk, 0], work.spans[large, chunk, 1]
         rows = work.order[start:stop]
-        column = work.by_column[node.column, chunk * work.rules.chunk_rows :]
+        column = work.samples.by_column[node.column, chunk * work.rules.chunk_rows :]
         n_right = unsigned(0)
         for at in range(len(rows)):
             row = rows[at]
@@ -64,7 +64,7 @@ def partition(work: Workspace, worker: int, large: int, small: int, chunks: slic
         work.spans[right, chunk, 0], work.spans[right, chunk, 1] = middle, stop
 
 
-@part
+@inlined
 def count(work: Workspace, worker: int, slot: int, chunks: slice) -> None:
     """Add the slot's rows in these chunks to the worker's histogram, a bufferful at a time."""
     rows, space = work.scratch[worker, 0].view(np.uint64), work.scratch[worker, 1:]
@@ -82,7 +82,12 @@ def count(work: Workspace, worker: int, slot: int, chunks: slice) -> None:
             if n_rows == len(waiting):
                 chunk, taken = chunk + 1, 0
         work.counted_squares[worker, 0] += histograms.add_rows(
-            work, work.slots[slot], rows[:filled], space, work.counted[worker]
+            work.samples,
+            work.rules,
+            work.slots[slot],
+            rows[:filled],
+            space,
+            work.scoring.counted[worker],
         )
 
 
@@ -98,48 +103,48 @@ def gather_squares(work: Workspace, large: int, small: int, workers: slice) -> N
 
 
 @inlined
-def column_of(work: Workspace, slot: int, column: int) -> Column:
-    bins = slice(column * STRIDE, column * STRIDE + work.n_bins[column])
-    return work.histograms[slot, bins], work.hessians[slot, bins]
+def column_of(scoring: Scoring, slot: int, column: int) -> Column:
+    bins = slice(column * STRIDE, column * STRIDE + scoring.n_bins[column])
+    return scoring.histograms[slot, bins], scoring.hessians[slot, bins]
 
 
 @part
 def score_columns(
-    work: Workspace, worker: int, large: int, small: int, workers: slice, columns: slice
+    scoring: Scoring, worker: int, large: int, small: int, workers: slice, columns: slice
 ) -> None:
     """Gather what `workers` have counted, and score both children's columns."""
-    rules, width = work.rules, work.gradients.shape[1]
+    rules, width = scoring.rules, 2 if scoring.rules.has_hessians else 1
     for column in range(columns.start, columns.stop):
-        running, hessians = column_of(work, small, column)
+        running, hessians = column_of(scoring, small, column)
         bins = slice(width * column * STRIDE, width * (column * STRIDE + len(running)))
-        counted = work.counted[worker, bins]
+        counted = scoring.counted[worker, bins]
         for other in range(workers.start, workers.stop):
             if other != worker:
-                histograms.move_tallies(work.counted[other, bins], counted)
+                histograms.move_tallies(scoring.counted[other, bins], counted)
         if rules.has_hessians:
             histograms.accumulate_pairs(counted, running, hessians)
         else:
             histograms.accumulate(counted, running)
         if large != NO_SLOT:
-            parent, parent_hessians = column_of(work, large, column)
+            parent, parent_hessians = column_of(scoring, large, column)
             histograms.subtract(parent, running)
             if rules.has_hessians:
                 histograms.subtract(parent_hessians, hessians)
         for index in (small, large):
-            if index != NO_SLOT and work.slots[index].open:
-                _score_column(work, worker, index, column)
+            if index != NO_SLOT and scoring.slots[index].open:
+                _score_column(scoring, worker, index, column)
 
 
 @spliced
-def _score_column(work: Workspace, worker: int, index: int, column: int) -> None:
-    if work.scores[index, column] == NOT_DRAWN:
+def _score_column(scoring: Scoring, worker: int, index: int, column: int) -> None:
+    if scoring.scores[index, column] == NOT_DRAWN:
         return
-    totals, slot = column_of(work, index, column), work.slots[index]
-    if work.unordered[column]:
-        score = splitting.score_unordered(totals, slot, work.rules, work.scratch[worker])
+    totals, slot = column_of(scoring, index, column), scoring.slots[index]
+    if scoring.unordered[column]:
+        score = splitting.score_unordered(totals, slot, scoring.rules, scoring.scratch[worker])
     else:
-        score = splitting.score_ordered(totals, work.directions[column], slot, work.rules)
-    work.scores[index, column] = score
+        score = splitting.score_ordered(totals, scoring.directions[column], slot, scoring.rules)
+    scoring.scores[index, column] = score
 
 
 @spliced
@@ -147,4 +152,4 @@ def count_and_score(work: Workspace, worker: int, large: int, small: int) -> Non
     alone = slice(worker, worker + 1)
     count(work, worker, small, slice(0, work.spans.shape[1]))
     gather_squares(work, large, small, alone)
-    score_columns(work, worker, large, small, alone, slice(0, len(work.n_bins)))
+    score_columns(work.scoring, worker, large, small, alone, slice(0, len(work.scoring.n_bins)))

@@ -14,7 +14,7 @@ from gradlab.models.losses import LOSS_NAMES, Loss, make_loss
 from gradlab.models.monotone import check_monotone, monotone_signs
 from gradlab.models.trees.base import BaseTrees
 from gradlab.models.trees.binning import Binner
-from gradlab.models.trees.workspace import Growth
+from gradlab.models.trees.rules import Growth
 
 # With `n_trees=None`, a large table gets only as many trees as keep trees × cells within a budget.
 _USUAL_TREES, _MOST_TREES, _CELL_BUDGET = 600, 10_000, 20_000_000_000

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -15,7 +16,8 @@ from gradlab.models.trees.binning import BINS, INTEGERS, NUMBERS, SEARCH, Binner
 from gradlab.models.trees.nodes import BLOCK_ROWS, NODE, add_trees, new_positions
 from gradlab.models.trees.workers import for_each, worker_count
 
-_STEPS_PER_THREAD = 40_000  # of a row through a tree
+_STEPS_PER_THREAD = 40_000  # of a row through a tree: as long as a thread takes to wake
+_VECTOR_BYTES = 64
 _NODES, _POSITIONS = readable(from_dtype(NODE), 1), types.uint32[:, ::1]
 
 
@@ -76,11 +78,14 @@ class Forest:
                 new_positions(),
             )
 
-        n_threads = worker_count(n_rows * (tree_counts[-1] + len(used)), _STEPS_PER_THREAD)
+        steps_per_row = tree_counts[-1] + len(used) + 1
+        n_threads = worker_count(n_rows * steps_per_row, _STEPS_PER_THREAD)
         if n_threads == 1 and n_rows <= BLOCK_ROWS:
             fill(slice(0, n_rows))
         else:
-            for_each(fill, table.batches(n_threads), n_threads)
+            for_each(
+                fill, _batches(table, n_threads, _STEPS_PER_THREAD // steps_per_row), n_threads
+            )
         return self.to_prediction(predictions)
 
     def to_prediction(self, raw: np.ndarray) -> np.ndarray:
@@ -95,6 +100,16 @@ class Forest:
             tree = self.nodes, self.bounds[index:], 0.0, 1.0, np.ones(1, np.int64)
             _predict(*nothing_to_bin, *tree, output, 0, new_positions())
             yield output[0]
+
+
+def _batches(table: Table, n_threads: int, head_start: int) -> list[slice]:
+    """With one batch a thread, the caller's is the longer, so that it need not sleep and wake."""
+    batches = table.batches(n_threads)
+    size = (len(table) - head_start) // n_threads // _VECTOR_BYTES * _VECTOR_BYTES
+    if len(batches) > n_threads or size < 4 * _VECTOR_BYTES:
+        return batches
+    ends = range(len(table) - (n_threads - 1) * size, len(table) + 1, size)
+    return [slice(start, stop) for start, stop in pairwise([0, *ends])]
 
 
 @kernel(

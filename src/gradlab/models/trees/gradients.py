@@ -18,14 +18,14 @@ def update(work: Workspace, worker: int, task: int) -> None:
     tree, n_tasks = work.nodes[: work.n_nodes[0]], work.spans.shape[1]
     positions = work.scratch[worker].view(np.uint32)
     for split in (_TRAINING, _VALIDATION):
-        bins = work.by_column if split == _TRAINING else work.validation
+        bins = work.samples.by_column if split == _TRAINING else work.validation
         offset, n_rows = split * len(work.order), bins.shape[1]
         n_blocks = (n_rows + BLOCK_ROWS - 1) // BLOCK_ROWS
         for block in range(n_blocks * task // n_tasks, n_blocks * (task + 1) // n_tasks):
             start = block * BLOCK_ROWS
             rows = slice(offset + start, offset + min(start + BLOCK_ROWS, n_rows))
             add_tree(tree, -work.rules.learning_rate, bins, start, work.residuals[rows], positions)
-            if work.rules.has_gradients or len(work.weights):
+            if work.rules.has_gradients or len(work.samples.weights):
                 _differentiate(work, worker, rows, work.block_sums[split, block])
             else:
                 _sum_residuals(work.residuals[rows], work.block_sums[split, block])
@@ -49,16 +49,18 @@ def _differentiate(work: Workspace, worker: int, rows: slice, sums: Any) -> None
     for row in range(len(raw)):
         raw[row], zeros[row], ones[row] = -residuals[row], 0.0, 1.0
     y = work.targets[rows] if len(work.targets) else zeros
-    weights = work.weights[rows] if len(work.weights) else ones[: len(raw)]
+    weights = work.samples.weights[rows] if len(work.samples.weights) else ones[: len(raw)]
     evaluate(rules.loss, y, raw, rules.loss_parameter, terms)
     _sum_terms(terms, weights, sums)
 
-    out = work.gradients[rows].reshape(-1)  # empty for validation rows
+    # For validation rows these slices are empty.
     if rules.has_hessians:
+        out = work.samples.gradients[2 * rows.start : 2 * rows.stop]
         for row in range(len(out) // 2):
             out[2 * row] = -weights[row] * terms[1, row]
             out[2 * row + 1] = weights[row] * terms[2, row]
     else:
+        out = work.samples.gradients[rows]
         for row in range(len(out)):
             out[row] = -terms[1, row]
 

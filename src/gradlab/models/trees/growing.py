@@ -11,7 +11,7 @@ from gradlab.models.trees.histograms import rows_of, scale_for, sum_of
 from gradlab.models.trees.intrinsics import atomic_add
 from gradlab.models.trees.leaves import refit_leaf
 from gradlab.models.trees.splitting import CUT_BITS, NO_SPLIT, fit_in, fit_of, weight_of
-from gradlab.models.trees.workspace import Workspace
+from gradlab.models.trees.workspace import Scoring, Workspace
 
 _ROUNDING = 1e-13  # a smaller relative gain is rounding error
 # The fixed-point unit may be hiding a node's splits if the best one gains less than this many
@@ -56,44 +56,57 @@ def _best_column(scores: np.ndarray) -> int:
     return best
 
 
-@part
+@spliced
 def choose_split(work: Workspace, worker: int, large: int, small: int) -> bool:
     """Split the node in slot `large` if that helps; say whether its children need their rows."""
-    rules, scores, slot = work.rules, work.scores[large], work.slots[large]
-    node, best = work.nodes[slot.node], _best_column(scores)
+    if _may_hide_a_split(work.rules, work.slots[large], work.scoring.scores[large]):
+        _rescale(work, worker, large)
+    return _split(work.scoring, work.nodes, work.n_nodes, worker, large, small)
+
+
+@inlined
+def _may_hide_a_split(rules: Any, slot: Any, scores: np.ndarray) -> bool:
+    rows, whole = rows_of(slot.tally, rules.count_bits), fit_of(slot.tally, slot.hessian, rules)
+    mean_hessian = weight_of(slot.tally, slot.hessian, rules) / rows
+    gain = fit_in(scores[_best_column(scores)]) - whole
+    return abs(gain) < max(_FINEST_GAIN * rows / mean_hessian, _FINEST_SHARE * whole)
+
+
+@part
+def _split(
+    scoring: Scoring, nodes: np.ndarray, n_nodes: np.ndarray, worker: int, large: int, small: int
+) -> bool:
+    rules, scores, slot = scoring.rules, scoring.scores[large], scoring.slots[large]
+    node, best = nodes[slot.node], _best_column(scores)
     whole = fit_of(slot.tally, slot.hessian, rules)
-    mean_hessian = weight_of(slot.tally, slot.hessian, rules) / node.rows
-    too_fine = max(_FINEST_GAIN * node.rows / mean_hessian, _FINEST_SHARE * whole)
-    if abs(fit_in(scores[best]) - whole) < too_fine and _rescale(work, worker, large):
-        best, whole = _best_column(scores), fit_of(slot.tally, slot.hessian, rules)
-    slot.open = work.slots[small].open = False
+    slot.open = scoring.slots[small].open = False
     if fit_in(scores[best]) <= whole * (1 + _ROUNDING):
         return False
 
-    totals, score = counting.column_of(work, large, best), scores[best]
-    if work.unordered[best]:
-        left = splitting.cut_unordered(node, totals, score, rules, work.scratch[worker])
+    totals, score = counting.column_of(scoring, large, best), scores[best]
+    if scoring.unordered[best]:
+        left = splitting.cut_unordered(node, totals, score, rules, scoring.scratch[worker])
     else:
         left = splitting.cut_ordered(node, totals, score, rules)
     right = slot.tally - left[0], slot.hessian - left[1]
     gain = fit_of(left[0], left[1], rules) + fit_of(right[0], right[1], rules) - whole
     node.gain = max(gain, 0.0) / slot.scale / slot.scale
-    node.column, node.left = best, atomic_add(work.n_nodes, 2)
+    node.column, node.left = best, atomic_add(n_nodes, 2)
 
     slot.parent = slot.node
-    work.slots[small] = slot
+    scoring.slots[small] = slot
     right_is_smaller = 2 * rows_of(right[0], rules.count_bits) < node.rows
     children = (large, small) if right_is_smaller else (small, large)
     for side in range(2):
-        child = work.slots[children[side]]
+        child = scoring.slots[children[side]]
         child.node, child.seed = node.left + side, splitmix64(child.seed, side)
         child.tally, child.hessian = right if side else left
-    if work.directions[best]:
-        low, high = children if work.directions[best] > 0 else (children[1], children[0])
-        _keep_in_order(work.slots[low], work.slots[high], rules)
+    if scoring.directions[best]:
+        low, high = children if scoring.directions[best] > 0 else (children[1], children[0])
+        _keep_in_order(scoring.slots[low], scoring.slots[high], rules)
     for index in children:
-        child = work.slots[index]
-        start_node(rules, work.nodes[child.node], child, work.scores[index], node.depth + 1)
+        child = scoring.slots[index]
+        start_node(rules, nodes[child.node], child, scoring.scores[index], node.depth + 1)
     return slot.open or rules.refits_leaves
 
 
@@ -103,8 +116,8 @@ def _keep_in_order(low: Any, high: Any, rules: Any) -> None:
     low.upper = high.lower = (_output_of(low, rules) + _output_of(high, rules)) / 2
 
 
-@spliced
-def _rescale(work: Workspace, worker: int, index: int) -> bool:
+@part
+def _rescale(work: Workspace, worker: int, index: int) -> None:
     """Count a node again about its own mean and in its own unit, if that shows much more.
 
     Far-out targets elsewhere in the tree make the unit too coarse for the rows of this node.
@@ -116,26 +129,28 @@ def _rescale(work: Workspace, worker: int, index: int) -> bool:
     absolute = _deviations(work, index, centre)[1]
     if absolute <= _EPSILON * abs(centre) * weight:  # all rows ask for the same output
         node.output = min(max(centre, slot.lower), slot.upper)
-        return False
+        return
     scale = scale_for(absolute, rules.count_bits)
     if scale < _LEAST_RESCALING * slot.scale:
-        return False
+        return
     slot.centre, slot.scale = centre, scale
     counting.count_and_score(work, worker, np.int64(NO_SLOT), index)
-    slot.tally = work.histograms[index, work.n_bins[0] - 1]
+    slot.tally = work.scoring.histograms[index, work.scoring.n_bins[0] - 1]
     node.output = _output_of(slot, rules)
-    return True
 
 
-@part
+@inlined
 def _deviations(work: Workspace, index: int, centre: float) -> tuple[float, float]:
     """The sum and the absolute sum of a slot's gradients about `centre`, added in row order."""
-    total = absolute = 0.0
+    gradients, total, absolute = work.samples.gradients, 0.0, 0.0
     for chunk in range(work.spans.shape[1]):
-        gradients = work.gradients[chunk * work.rules.chunk_rows :]
-        for row in work.order[work.spans[index, chunk, 0] : work.spans[index, chunk, 1]]:
-            hessian = gradients[row, 1] if work.rules.has_hessians else 1.0
-            deviation = gradients[row, 0] - centre * hessian
+        first_row = chunk * work.rules.chunk_rows
+        for at in range(work.spans[index, chunk, 0], work.spans[index, chunk, 1]):
+            row = first_row + work.order[at]
+            if work.rules.has_hessians:
+                deviation = gradients[2 * row] - centre * gradients[2 * row + 1]
+            else:
+                deviation = gradients[row] - centre
             total += deviation
             absolute += abs(deviation)
     return total, absolute

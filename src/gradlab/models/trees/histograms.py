@@ -5,21 +5,30 @@ A tally is one int64: a fixed-point sum of gradients in the high bits and a row 
 number of threads cannot change a tree. Hessians other than 1 are a second int64 beside the tally.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gradlab.models.compiling import CACHE_LINE, inlined, part, prefetch, unsigned
-from gradlab.models.trees.intrinsics import add_pair
 
 Batch = tuple[np.ndarray, np.ndarray, np.ndarray]  # rows, their tallies and their hessians
 
 # Tallies per column: 256 bins and a gap, so that the columns' first bins share no cache set.
 STRIDE = 264
 
+_CACHED_BYTES = 6_000_000  # a smaller table needs no prefetching
 _ROWS_AHEAD = 64  # are on their way from memory while others are added
 # Short steps keep fetching and adding overlapped, but each one passes over the whole histogram.
 _SHORT_STEP, _LONG_STEP, _MANY_COLUMNS = 16, 64, 64
+
+
+class Samples(NamedTuple):
+    """What a histogram takes from the training rows."""
+
+    by_row: np.ndarray
+    by_column: np.ndarray
+    gradients: np.ndarray  # negated and weighted; with hessians, each is followed by its own
+    weights: np.ndarray  # the validation rows' follow; empty if there are none
 
 
 @inlined
@@ -40,47 +49,66 @@ def scale_for(absolute_sum: float, count_bits: int) -> float:
 
 @part
 def add_rows(
-    work: Any, slot: Any, rows: np.ndarray, space: np.ndarray, histogram: np.ndarray
+    samples: Samples,
+    rules: Any,
+    slot: Any,
+    rows: np.ndarray,
+    space: np.ndarray,
+    histogram: np.ndarray,
 ) -> int:
     """Add rows to a histogram, with `space` as scratch; return their sum of squared gradients."""
-    rules, by_row, by_column, gradients = work.rules, work.by_row, work.by_column, work.gradients
-    paired, count_bits = rules.has_hessians, rules.count_bits
-    tallies, hessians = space[0], space[1]
+    by_row, by_column, gradients, _ = samples
+    paired, tallies, hessians = rules.has_hessians, space[0], space[1]
     step = _LONG_STEP if len(by_column) > _MANY_COLUMNS else _SHORT_STEP
+    to_fetch = rows
+    if by_row.size + 8 * gradients.size < _CACHED_BYTES:
+        step, to_fetch = len(tallies), rows[:0]
     n_groups = max(by_row.shape[1] // 8, 1)
     share = (step + n_groups - 1) // n_groups
-    _fetch(by_row, by_column, gradients, rows[:_ROWS_AHEAD])
+    _fetch(by_row, by_column, gradients, paired, to_fetch[:_ROWS_AHEAD])
     for start in range(0, len(rows), step):
         batch = rows[start : start + step], tallies[start:], hessians[start:]
-        coming = rows[start + _ROWS_AHEAD : start + _ROWS_AHEAD + step]
-        _to_fixed_point(work, slot, batch)
+        coming = to_fetch[start + _ROWS_AHEAD : start + _ROWS_AHEAD + step]
+        _to_fixed_point(samples, rules, slot, batch)
         done = 0
         for group in range(n_groups):
             # A few at a time: a flood of requests stalls the adding that should hide them.
-            _fetch(by_row, by_column, gradients, coming[group * share : (group + 1) * share])
+            _fetch(
+                by_row, by_column, gradients, paired, coming[group * share : (group + 1) * share]
+            )
             if by_row.shape[1] >= 8:
-                done = _add_group(by_row, done, np.int64(8), batch, paired, histogram)
+                done = _add_group(by_row, done, 8, batch, paired, histogram)
         _add_last_columns(by_row, by_column, done, batch, paired, histogram)
-    squares, per_unit = 0, 1 / rules.square_unit
-    for at in range(len(rows) if rules.has_categories else 0):  # only their splits need it
-        tally = tallies[at]
-        squares += int(sum_of(tally, count_bits) ** 2 * per_unit / rows_of(tally, count_bits))
+    return _sum_of_squares(tallies[: len(rows)], rules) if rules.has_categories else 0
+
+
+@inlined
+def _sum_of_squares(tallies: np.ndarray, rules: Any) -> int:
+    """Of single rows' gradients. Only splits of categories need it."""
+    squares, per_unit, count_bits = 0, 1 / rules.square_unit, rules.count_bits
+    if rules.weights_are_counts:
+        for tally in tallies:
+            squares += int(sum_of(tally, count_bits) ** 2 * per_unit / rows_of(tally, count_bits))
+    else:
+        for at in range(len(tallies)):
+            squares += int(sum_of(tallies[at], count_bits) ** 2 * per_unit)
     return squares
 
 
 @inlined
-def _to_fixed_point(work: Any, slot: Any, batch: Batch) -> None:
+def _to_fixed_point(samples: Samples, rules: Any, slot: Any, batch: Batch) -> None:
     rows, tallies, hessians = batch
-    rules, gradients, weights = work.rules, work.gradients, work.weights
+    gradients, weights = samples.gradients, samples.weights
     centre, scale, count_bits = slot.centre, slot.scale, rules.count_bits
     if not rules.has_hessians:
         for at in range(len(rows)):
-            units = np.int64(np.rint((gradients[rows[at], 0] - centre) * scale))
+            units = np.int64(np.rint((gradients[rows[at]] - centre) * scale))
             tallies[at] = (units << count_bits) + 1
         return
     per_unit, counts = 1 / rules.hessian_unit, rules.weights_are_counts
     for at in range(len(rows)):
-        gradient, hessian = gradients[rows[at], 0], gradients[rows[at], 1]
+        first = unsigned(2) * rows[at]
+        gradient, hessian = gradients[first], gradients[first + unsigned(1)]
         units = np.int64(np.rint((gradient - centre * hessian) * scale))
         tallies[at] = (units << count_bits) + (np.int64(weights[rows[at]]) if counts else 1)
         hessians[at] = np.int64(hessian * per_unit) + 1  # never 0, as gains divide by it
@@ -88,13 +116,13 @@ def _to_fixed_point(work: Any, slot: Any, batch: Batch) -> None:
 
 @inlined
 def _fetch(
-    by_row: np.ndarray, by_column: np.ndarray, gradients: np.ndarray, rows: np.ndarray
+    by_row: np.ndarray, by_column: np.ndarray, gradients: np.ndarray, paired: bool, rows: np.ndarray
 ) -> None:
     """A deep node's rows lie far apart, and waiting for each in turn would be most of the time."""
     n_rows, width = by_row.shape
     for at in range(len(rows)):
         row = np.int64(rows[at])
-        prefetch(gradients, row * gradients.shape[1])
+        prefetch(gradients, 2 * row if paired else row)
         prefetch(by_row, row * width)
         prefetch(by_row, row * width + width - 1)
         offset = CACHE_LINE
@@ -116,15 +144,15 @@ def _add_last_columns(
 ) -> None:
     width = by_row.shape[1]
     if width - done >= 4:
-        done = _add_group(by_row, done, np.int64(4), batch, paired, histogram)
+        done = _add_group(by_row, done, 4, batch, paired, histogram)
     if width - done >= 2:
-        done = _add_group(by_row, done, np.int64(2), batch, paired, histogram)
+        done = _add_group(by_row, done, 2, batch, paired, histogram)
     if done < len(by_column):
         rows, tallies, hessians = batch
         for at in range(len(rows)):
             place = unsigned(done * STRIDE) + by_column[done, rows[at]]
             if paired:
-                add_pair(histogram, 2 * np.int64(place), tallies[at], hessians[at])
+                _add_pair(histogram, place, tallies[at], hessians[at])
             else:
                 histogram[place] += tallies[at]
 
@@ -141,7 +169,7 @@ def _add_group(
             bins = _packed_bins(by_row[rows[at]], first, width)
             tally, hessian = tallies[at], hessians[at]
             for column in range(width):
-                add_pair(totals, 2 * np.int64(_place(bins, column)), tally, hessian)
+                _add_pair(totals, _place(bins, column), tally, hessian)
     else:
         totals = histogram[first * STRIDE :]
         for at in range(len(rows)):
@@ -149,6 +177,12 @@ def _add_group(
             for column in range(width):
                 totals[_place(bins, column)] += tally
     return first + width
+
+
+@inlined
+def _add_pair(totals: np.ndarray, place: np.uint64, tally: int, hessian: int) -> None:
+    totals[unsigned(2) * place] += tally
+    totals[unsigned(2) * place + unsigned(1)] += hessian
 
 
 @inlined

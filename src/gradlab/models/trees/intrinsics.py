@@ -66,22 +66,6 @@ def count_reached(_: Any, array: Any, start: Any, value: Any) -> Any:
     return types.int64(array, types.intp, types.float64), generate
 
 
-@intrinsic
-def add_pair(_: Any, array: Any, start: Any, first: Any, second: Any) -> Any:
-    """Add to two neighbouring int64s with one vector addition."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        pair = ir.VectorType(ir.IntType(64), 2)
-        address = address_of(context, builder, signature, arguments)
-        address = builder.bitcast(address, pair.as_pointer())
-        amounts = pair(None)
-        for lane in range(2):
-            amounts = builder.insert_element(amounts, arguments[2 + lane], cgutils.int32_t(lane))
-        builder.store(builder.add(builder.load(address, align=8), amounts), address, align=8)
-
-    return types.none(array, types.intp, types.int64, types.int64), generate
-
-
 yield_core = types.ExternalFunction(
     "SwitchToThread" if sys.platform == "win32" else "sched_yield", types.int32()
 )

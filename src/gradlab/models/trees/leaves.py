@@ -8,7 +8,7 @@ from gradlab.models.trees.workspace import Workspace
 _ROUNDING = 1e-12
 
 
-@part
+@inlined
 def refit_leaf(work: Workspace, index: int) -> None:
     """Make a slot's output the quantile of its rows' residuals, shrunk by the penalty."""
     rules, spans = work.rules, work.spans[index]
@@ -22,7 +22,7 @@ def refit_leaf(work: Workspace, index: int) -> None:
         for at in range(len(rows)):
             row, to = unsigned(first_row + rows[at]), unsigned(n_rows + at)
             values[to] = work.residuals[row]
-            weights[to] = work.weights[row] if rules.has_hessians else 1.0
+            weights[to] = work.samples.weights[row] if rules.has_hessians else 1.0
         n_rows += len(rows)
     if n_rows:
         _, total = _weights_around(values[:n_rows], weights, np.inf)
@@ -30,7 +30,7 @@ def refit_leaf(work: Workspace, index: int) -> None:
         work.nodes[work.slots[index].node].output = quantile * (total / (total + rules.l2_penalty))
 
 
-@inlined
+@part
 def _select(values: np.ndarray, weights: np.ndarray, wanted: float) -> float:
     """Quickselect: the least value with the wanted weight at or below it. It overwrites both."""
     while True:

@@ -49,7 +49,7 @@ def boost(
         tree = grown[used : used + sizes[index]]
         _order_by_level(work.nodes, tree)
         if rules.refits_leaves:
-            reconcile(tree, work.directions, work.node_bounds)
+            reconcile(tree, work.scoring.directions, work.node_bounds)
         for at in range(sizes[index]):
             work.nodes[at] = tree[at]
         used += sizes[index]
@@ -60,7 +60,7 @@ def boost(
 @spliced
 def _grow_tree(work: Workspace, scale: float) -> None:
     rules, slots, job = work.rules, work.slots, work.job
-    n_workers, n_chunks = len(work.counted), work.spans.shape[1]
+    n_workers, n_chunks = len(work.scoring.counted), work.spans.shape[1]
     root = slots[_ROOT]
     root.node, root.seed, root.tally, root.hessian = _ROOT, rules.seed, 0, 0
     root.centre, root.scale = 0.0, scale
@@ -68,12 +68,12 @@ def _grow_tree(work: Workspace, scale: float) -> None:
     work.n_nodes[0] = 1
     job.large, job.small = NO_SLOT, _ROOT
     _run(work, _COUNT, n_chunks)
-    width = work.gradients.shape[1]
+    width = 2 if rules.has_hessians else 1
     for worker in range(n_workers):
-        for at in range(0, width * work.n_bins[0], width):
-            root.tally += work.counted[worker, at]
-            root.hessian += work.counted[worker, at + width - 1]
-    growing.start_node(rules, work.nodes[_ROOT], root, work.scores[_ROOT], np.int64(0))
+        for at in range(0, width * work.scoring.n_bins[0], width):
+            root.tally += work.scoring.counted[worker, at]
+            root.hessian += work.scoring.counted[worker, at + width - 1]
+    growing.start_node(rules, work.nodes[_ROOT], root, work.scoring.scores[_ROOT], np.int64(0))
     counting.gather_squares(work, job.large, job.small, slice(0, n_workers))
     _run(work, _SCORE, n_workers)
 
@@ -135,7 +135,7 @@ def _run(work: Workspace, kind: int, n_tasks: int) -> None:
 
 @part
 def _serve(work: Workspace, worker: int) -> None:
-    n_workers, n_columns = len(work.counted), len(work.n_bins)
+    n_workers, n_columns = len(work.scoring.counted), len(work.scoring.n_bins)
     while True:
         task = workers.next_task(work.queue, worker)
         if task == NO_TASK:
@@ -149,7 +149,7 @@ def _serve(work: Workspace, worker: int) -> None:
             counting.count(work, worker, small, slice(task, task + 1))
         elif kind == _SCORE:
             columns = slice(n_columns * task // n_workers, n_columns * (task + 1) // n_workers)
-            counting.score_columns(work, worker, large, small, slice(0, n_workers), columns)
+            counting.score_columns(work.scoring, worker, large, small, slice(0, n_workers), columns)
         elif kind == _GROW:
             growing.grow_subtree(work, worker, work.subtrees[task])
         else:

@@ -70,12 +70,11 @@ def _clipped(total: float, weight: float, lower: float, upper: float) -> tuple[f
 @part
 def _best_cut(column: Column, blanks_right: bool, direction: int, slot: Any, rules: Any) -> int:
     # With constants for its flags, each call becomes a loop that does no more than it must.
-    yes, no = np.bool_(True), np.bool_(False)
     if rules.is_monotone:
-        return _scan(column, blanks_right, direction, slot, rules, rules.has_hessians, yes)
+        return _scan(column, blanks_right, direction, slot, rules, rules.has_hessians, True)
     if rules.has_hessians:
-        return _scan(column, blanks_right, direction, slot, rules, yes, no)
-    return _scan(column, blanks_right, direction, slot, rules, no, no)
+        return _scan(column, blanks_right, direction, slot, rules, True, False)
+    return _scan(column, blanks_right, direction, slot, rules, False, False)
 
 
 @inlined

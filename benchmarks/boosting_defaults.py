@@ -5,13 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 from statistics import geometric_mean
 
-import numba
 from catboost import CatBoostRegressor
 from lightgbm import LGBMRegressor
 
 from benchmarks.boosting_inputs import generated, public_tables, rmse
 from benchmarks.harness import Result, public_data
 from gradlab import BoostingRegressor
+from gradlab.models.compiling import thread_count
 
 
 def measure(quick: bool) -> Iterator[Result]:
@@ -19,7 +19,7 @@ def measure(quick: bool) -> Iterator[Result]:
         print("Skipped: set GRADLAB_DATA to the folder of the public data.")
         return
     BoostingRegressor(2).fit(*generated(500, 5))
-    threads = numba.get_num_threads()
+    threads = thread_count()
     errors, ours, theirs = defaultdict(list), defaultdict(list), defaultdict(list)
     for name, rows in public_tables(folder).items():
         for seed in range(5 if quick else 10):

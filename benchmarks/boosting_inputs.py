@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import lightgbm
-import numba
 import numpy as np
 import pandas as pd
 import xgboost
 from sklearn.ensemble import HistGradientBoostingRegressor
 
 from gradlab import BoostingRegressor
+from gradlab.models.compiling import thread_count
 
 Predict = Callable[[Any], np.ndarray]
 
@@ -97,7 +97,7 @@ def fit_lightgbm(train: Rows, n_trees: int, depth: int, weights=None, **options)
         "num_leaves": 2**depth,
         "min_data_in_leaf": MIN_LEAF,
         "max_bin": BINS,
-        "num_threads": numba.get_num_threads(),
+        "num_threads": thread_count(),
         "verbosity": -1,
     }
     return lightgbm.train(
@@ -106,7 +106,7 @@ def fit_lightgbm(train: Rows, n_trees: int, depth: int, weights=None, **options)
 
 
 def fit_xgboost(train: Rows, n_trees: int, depth: int, weights=None, **options) -> Predict:
-    threads = numba.get_num_threads()
+    threads = thread_count()
     settings = {
         "learning_rate": RATE,
         "max_depth": depth,

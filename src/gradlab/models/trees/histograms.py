@@ -57,8 +57,25 @@ def add_rows(
     histogram: np.ndarray,
 ) -> int:
     """Add rows to a histogram, with `space` as scratch; return their sum of squared gradients."""
+    if rules.has_hessians:  # with a constant for `paired`, each is compiled apart
+        _add_rows(samples, rules, slot, rows, True, space, histogram)
+    else:
+        _add_rows(samples, rules, slot, rows, False, space, histogram)
+    return _sum_of_squares(space[0, : len(rows)], rules) if rules.has_categories else 0
+
+
+@part
+def _add_rows(
+    samples: Samples,
+    rules: Any,
+    slot: Any,
+    rows: np.ndarray,
+    paired: bool,
+    space: np.ndarray,
+    histogram: np.ndarray,
+) -> None:
     by_row, by_column, gradients, _ = samples
-    paired, tallies, hessians = rules.has_hessians, space[0], space[1]
+    tallies, hessians = space[0], space[1]
     step = _LONG_STEP if len(by_column) > _MANY_COLUMNS else _SHORT_STEP
     to_fetch = rows
     if by_row.size + 8 * gradients.size < _CACHED_BYTES:
@@ -69,7 +86,7 @@ def add_rows(
     for start in range(0, len(rows), step):
         batch = rows[start : start + step], tallies[start:], hessians[start:]
         coming = to_fetch[start + _ROWS_AHEAD : start + _ROWS_AHEAD + step]
-        _to_fixed_point(samples, rules, slot, batch)
+        _to_fixed_point(samples, rules, slot, batch, paired)
         done = 0
         for group in range(n_groups):
             # A few at a time: a flood of requests stalls the adding that should hide them.
@@ -79,7 +96,6 @@ def add_rows(
             if by_row.shape[1] >= 8:
                 done = _add_group(by_row, done, 8, batch, paired, histogram)
         _add_last_columns(by_row, by_column, done, batch, paired, histogram)
-    return _sum_of_squares(tallies[: len(rows)], rules) if rules.has_categories else 0
 
 
 @inlined
@@ -96,11 +112,11 @@ def _sum_of_squares(tallies: np.ndarray, rules: Any) -> int:
 
 
 @inlined
-def _to_fixed_point(samples: Samples, rules: Any, slot: Any, batch: Batch) -> None:
+def _to_fixed_point(samples: Samples, rules: Any, slot: Any, batch: Batch, paired: bool) -> None:
     rows, tallies, hessians = batch
     gradients, weights = samples.gradients, samples.weights
     centre, scale, count_bits = slot.centre, slot.scale, rules.count_bits
-    if not rules.has_hessians:
+    if not paired:
         for at in range(len(rows)):
             units = np.int64(np.rint((gradients[rows[at]] - centre) * scale))
             tallies[at] = (units << count_bits) + 1

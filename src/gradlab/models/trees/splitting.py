@@ -26,7 +26,7 @@ _CHANCE_GAIN = 0.7
 @inlined
 def _float_bits(number: float) -> int:
     """Positive numbers keep their order."""
-    return np.float64(number).view(np.int64)
+    return int(np.float64(number).view(np.int64))
 
 
 @inlined
@@ -156,10 +156,10 @@ def _sort_levels(column: Column, rules: Any, scratch: np.ndarray) -> tuple[np.nd
             rank = np.int32(rank + (keys[other] < key))
         order[rank] = key & 255
     tally = hessian = 0
-    for rank in range(n_levels):
-        tally += _in_bin(running, order[rank])
-        hessian += _in_bin(hessians, order[rank])
-        scratch[2, rank], scratch[3, rank] = tally, hessian
+    for at in range(n_levels):
+        tally += _in_bin(running, order[at])
+        hessian += _in_bin(hessians, order[at])
+        scratch[2, at], scratch[3, at] = tally, hessian
     return order[:n_levels], (scratch[2, :n_levels], scratch[3, :n_levels])
 
 

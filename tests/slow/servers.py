@@ -34,7 +34,14 @@ class Postgres:
         self.user = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
         if self.user:
             shutil.chown(folder, self.user)
-        self._run("initdb", "--username=mlflow", "--auth=trust", "--encoding=UTF8", "--no-sync")
+        self._run(
+            "initdb",
+            "--username=mlflow",
+            "--auth=trust",
+            "--encoding=UTF8",
+            "--no-locale",
+            "--no-sync",
+        )
 
     def start(self):
         options = f"-h 127.0.0.1 -p {self.port} -k {self.folder} -F"
@@ -99,7 +106,8 @@ def team_server(folder):
         "MLFLOW_FLASK_SERVER_SECRET_KEY": uuid.uuid4().hex,
     }
     with contextlib.ExitStack() as stack:
-        postgres = Postgres(Path(stack.enter_context(TemporaryDirectory())))
+        # Not under pytest's folder, which PostgreSQL's own user may not enter.
+        postgres = Postgres(Path(stack.enter_context(TemporaryDirectory(dir="/tmp"))))
         postgres.start()
         stack.callback(postgres.stop)
         port, log = free_port(), stack.enter_context((folder / "server.log").open("w"))

@@ -58,7 +58,7 @@ def test_ctrl_c_cancels_running_and_queued_jobs(log_in, project, gates, sweeper)
     log_in()
     command = gates.start(*SWEEP, *sweeper, "model=gated", "model.gate=a", "seed=range(1100)")
     gates.reached("a")
-    wait_until(lambda: "PENDING" in squeue("--format=%T"))
+    wait_until(lambda: len(gates.fits("a")) == 2 and "PENDING" in squeue("--format=%T"))
     os.killpg(command.pid, signal.SIGINT)
     assert command.wait(timeout=120) == 130
     wait_until(lambda: not squeue())

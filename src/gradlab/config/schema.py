@@ -26,7 +26,7 @@ class SplitSpec(Settings, frozen=True, kw_only=True):
     column: str | None = None
     folds: Annotated[int, Meta(ge=2, le=100)] | None = None
     fold: Annotated[int, Meta(ge=0)] | None = None
-    gap: Annotated[float, Meta(ge=0)] = 0
+    gap: Annotated[float, Meta(ge=0)] = 0.0
 
     def __post_init__(self) -> None:
         val = self.val if self.val is not None else 0 if self.folds else USUAL_VAL

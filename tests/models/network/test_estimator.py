@@ -3,6 +3,7 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from sklearn.base import clone
 from sklearn.datasets import make_friedman1
@@ -91,9 +92,29 @@ def test_awkward_columns_do_no_harm():
     assert small().fit(train, Y).score(awkward(X_VAL), Y_VAL) > 0.95
 
 
+def test_a_table_of_only_categories_works_from_pandas_and_polars():
+    rows = X.astype({"branch": str})[["colour", "branch"]]
+    y = np.sin(X["branch"].astype(int)) + rows["colour"].isna()
+    model = small().fit(pl.from_pandas(rows), y)
+    assert NetworkRegressor().restore(model.to_arrays()).score(rows, y) > 0.98
+
+
+def test_the_default_rate_suits_a_wide_table():
+    rng = np.random.default_rng(0)
+    causes = rng.normal(size=(900, 3))
+    X = causes @ rng.normal(size=(3, 600)) + rng.normal(size=(900, 600))
+    y = causes[:, 0] * causes[:, 1] + causes[:, 2]
+    assert small(n_members=1).fit(X[:700], y[:700]).score(X[700:], y[700:]) > 0.9
+
+
 @pytest.mark.parametrize(("shift", "factor"), [(1e9, 1), (0, 1e-12), (0, 1e30)])
 def test_the_targets_units_do_not_matter(shift, factor):
     assert small().fit(X, shift + factor * Y).score(X_VAL, shift + factor * Y_VAL) > 0.98
+
+
+def test_a_target_too_large_to_square_is_refused():
+    with pytest.raises(ValueError, match="too large"):
+        small().fit(X, 1e200 * Y)
 
 
 @pytest.mark.parametrize("loss", ["squared", "huber", "gamma"])

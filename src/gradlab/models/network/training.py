@@ -41,10 +41,11 @@ def train(
             return None
         return loss.mean(held_out.y, ensemble.raw(held_out.positions), held_out.weights)
 
-    curves = LossCurves(max(loss.mean(examples.y, start, examples.weights), 0), val_loss())
+    with np.errstate(over="ignore"):  # the curves refuse such a target
+        curves = LossCurves(max(loss.mean(examples.y, start, examples.weights), 0), val_loss())
     kept, results = {0: ensemble}, [curves.result(each, recipe.learning_rate) for each in stoppings]
     most = max(stopping.max_steps for stopping in stoppings)
-    while scale > 0 and any(map(curves.steps_to_go, stoppings)):
+    while scale > 0 and curves.start > 0 and any(map(curves.steps_to_go, stoppings)):
         report = partial(on_progress, curves.n_steps, most)
         train_loss = _run_epoch(members, recipe, curves.n_steps, report)
         ensemble = kept[curves.n_steps + 1] = replace(ensemble, members=_averaged(members))

@@ -141,6 +141,14 @@ def test_the_final_model_keeps_out_of_a_test_file_and_can_be_skipped(project):
     assert trial.info.run_id[:8] in project.run("predict", "input=test.csv", "output=out.csv").out
 
 
+def test_the_blends_of_several_seeds_are_one_candidate(project):
+    grid = {"model": ["normal_equation", "boosting"], "seed": [0, 1]}
+    settings = {"split": "random", "model.n_trees": 30}
+    result = gradlab.train(houses(), "price", settings=settings, grid=grid, root=project.folder)
+    (blend,) = (entry for entry in result.verdict.entries if entry.model == "blend")
+    assert (len(blend.run_ids), blend.row_set) == (2, 1)
+
+
 def test_a_backtest_reports_each_period(project):
     split = {"split": "time", "split.column": "sold", "split.folds": 3}
     grid = {"model": ["mean", "normal_equation"]}

@@ -81,6 +81,7 @@ def test_weights_weigh_the_fit_and_every_score(project):
     for split, part in stored.groupby("split"):
         r2 = metrics.r2_score(part.actual, part.prediction, sample_weight=rows.w[part.row - 1])
         assert result.chosen.metrics[f"{split}_r2"] == pytest.approx(r2)
+    assert result.chosen.metrics["clean/zero_weight"] == 125
     sums = result.chosen.result.errors
     assert sums.sums["squared_error"].sum() / sums.counts.sum() == pytest.approx(
         result.chosen.metrics["val_mse"]

@@ -53,16 +53,18 @@ class Objective:
         return f"{split}_{'log_' if self.in_log_units else ''}{measure or self.measure}"
 
 
-def loss_of(params: Mapping[str, Any]) -> Loss:
-    """The loss that a model's settings name. A foreign one's own words count as squared."""
+def loss_of(model: Mapping[str, Any]) -> Loss | None:
+    """The loss that a model's settings name. None if it has none, or words of another library."""
+    if "loss" not in model or not str(model.get("_target_")).startswith("gradlab."):
+        return None
     try:
-        numbers = {key: float(params[key]) for key in ("quantile", "power") if key in params}
-        return make_loss(params.get("loss", "squared"), **numbers)
-    except (TypeError, ValueError):
-        return make_loss("squared")
+        numbers = {key: float(model[key]) for key in ("quantile", "power") if key in model}
+        return make_loss(model["loss"], **numbers)
+    except (TypeError, ValueError):  # the estimator's own check names the mistake
+        return None
 
 
 def automatic_objective(models: Iterable[Mapping[str, Any]], log_target: bool) -> str:
     """The metric of the one loss that the models name; if they name several, RMSE."""
-    measures = {measure_of(loss_of(params)) for params in models if "loss" in params}
+    measures = {measure_of(loss) for loss in map(loss_of, models) if loss}
     return f"val_{'log_' if log_target else ''}{measures.pop() if len(measures) == 1 else 'rmse'}"

@@ -6,9 +6,10 @@ import msgspec
 from msgspec import Meta
 from msgspec.structs import replace
 
-from gradlab.config.objective import Objective
+from gradlab.config.objective import Objective, loss_of
 from gradlab.config.typed import Settings
 from gradlab.data.spec import DatasetSpec
+from gradlab.models.losses import Loss, Squared
 
 Seed = Annotated[int, Meta(ge=0, lt=2**32)]
 Margin = Annotated[float, Meta(ge=0, le=1)]
@@ -73,6 +74,10 @@ class ModelSpec(Settings, frozen=True, kw_only=True):
     name: str
     target: str = msgspec.field(name="_target_")
     params: dict[str, Any] = msgspec.field(default_factory=dict)
+
+    @property
+    def loss(self) -> Loss:
+        return loss_of(self.params | {"_target_": self.target}) or Squared()
 
 
 class MemberSpec(Settings, frozen=True, kw_only=True):

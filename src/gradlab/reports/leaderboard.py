@@ -12,16 +12,17 @@ LINE_WIDTH = 100
 
 
 def verdict_text(verdict: Verdict) -> str:
-    lines = [caption(verdict), "", *_table(verdict), "", brief(verdict.headline)]
+    lines = [caption(verdict), "", *_table(verdict), ""]
+    if verdict.blend:
+        shares = (f"{weight:.0%} {name}" for name, weight in verdict.blend.items())
+        lines += [*_wrapped(f"The blend is {', '.join(shares)}.", ""), ""]
+    lines.append(brief(verdict.headline))
     for reason in verdict.reasons:
         lines += _wrapped(reason, "  ")
     if verdict.recommended_run_id:
         lines.append(f"  Run {verdict.recommended_run_id}")
     if verdict.leader_run_id != verdict.recommended_run_id:
         lines.append(f"  The leader is run {verdict.leader_run_id}")
-    if verdict.blend:
-        shares = (f"{weight:.0%} {name}" for name, weight in verdict.blend.items())
-        lines += _wrapped(f"The blend is {', '.join(shares)}.", "  ")
     if verdict.final:
         lines += ["", *_wrapped(verdict.final, "")]
     for heading, items in ("Findings", verdict.findings), ("Failed", verdict.failures):
@@ -33,7 +34,7 @@ def verdict_text(verdict: Verdict) -> str:
 def caption(verdict: Verdict) -> str:
     trials = counted(verdict.n_trials, "trial")
     if len(verdict.entries) < verdict.n_trials:
-        trials += f" of {counted(len(verdict.entries), 'setting')}"
+        trials += f" of {counted(len(verdict.entries), 'candidate')}"
     if verdict.leader_run_id is None:
         return trials
     better = "higher" if verdict.higher_is_better else "lower"

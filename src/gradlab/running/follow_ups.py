@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from gradlab.config.objective import Objective, loss_of
+from gradlab.config.objective import Objective
 from gradlab.config.schema import Config, MemberSpec
 from gradlab.config.trial import Origin, Trial
 from gradlab.provenance import digest
@@ -10,9 +10,14 @@ from gradlab.reports.verdict import Verdict
 from gradlab.tracking.trials import LoggedTrial
 from gradlab.verdict.candidates import REPLICATE_KEYS
 
+# A kept fit holds a prediction of every row. Past this many bytes of data times trials, that
+# would crowd the disk, and the blend fits its few members again.
+_MOST_KEPT = 20e9
 
-def may_be_blended(trials: Sequence[Trial]) -> bool:
-    return len({trial.config.model.name for trial in trials if _can_join(trial.config)}) > 1
+
+def keeps_fits_for_a_blend(trials: Sequence[Trial]) -> bool:
+    models = {trial.config.model.name for trial in trials if _can_join(trial.config)}
+    return len(models) > 1 and sum(trial.source.size for trial in trials) < _MOST_KEPT
 
 
 def blends(verdict: Verdict, trials: Mapping[str, Trial]) -> list[Trial]:
@@ -44,7 +49,7 @@ def final_trial(trial: Trial, logged: LoggedTrial) -> Trial:
 def _can_join(config: Config) -> bool:
     """Under a deviance, only models that never predict below zero."""
     measured = Objective(config.objective).metric.loss
-    stays_in_range = not measured or measured.link == loss_of(config.model.params).link
+    stays_in_range = not measured or measured.link == config.model.loss.link
     return stays_in_range and config.model.name != "mean"
 
 

@@ -1,5 +1,6 @@
 """Takes a job's trials through the stages. Every launcher ends up here."""
 
+import errno
 import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -25,6 +26,8 @@ if TYPE_CHECKING:  # the process that hands jobs out imports no estimator
     from gradlab.pipeline import Pipeline
     from gradlab.stages.train.fit import Fit
 
+_DISK_FAULTS = errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EIO
+
 
 @dataclass(frozen=True)
 class Job:
@@ -46,9 +49,9 @@ def run_job(job: Job, tell: Tell = lambda _: None) -> None:
     try:
         for trial, evaluation in zip(job.trials, _Work(job, tell).evaluations(), strict=False):
             cache.save(evaluation, job.folder / trial.key)
-    except (OSError, DataChanged):
-        raise  # a full disk is no fault of this trial, and the next would fare no better
     except Exception as error:
+        if isinstance(error, DataChanged) or getattr(error, "errno", None) in _DISK_FAULTS:
+            raise  # no fault of this trial, and the next would fare no better
         if job.only_fold is not None:
             return  # their own job meets the same error, and reports it
         if len(job.trials) > 1:

@@ -35,7 +35,7 @@ class Schedule:
 def plan(request: Request, _: Tell) -> Schedule:
     points = _without_inapplicable(request.points) if request.sweep_name else request.points
     models = (settings["model"] for _, settings in points)
-    rivals = list({loss_of(model): model for model in models if "loss" in model}.values())
+    rivals = list({loss_of(model): model for model in models}.values())
     configs = [(swept, parse_config(settings, rivals)) for swept, settings in points]
     datasets = {digest(config.dataset): config.dataset for _, config in configs}
     sources = {key: locate(dataset) for key, dataset in datasets.items()}
@@ -92,7 +92,7 @@ def _with_checked_data(trials: list[Trial], cache_gb: float) -> Schedule:
     for trial in trials:
         cache = Cache(trial.source, cache_gb)
         pipeline = Pipeline(cache.step, trial.source.spec, trial.config, lambda *_: None)
-        if (key := digest(pipeline.split.key, loss_of(trial.config.model.params).name)) in errors:
+        if (key := digest(pipeline.split.key, trial.config.model.loss.name)) in errors:
             continue
         try:
             folds = pipeline.split.value.folds

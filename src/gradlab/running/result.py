@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from gradlab.config.objective import Objective
+from gradlab.config.objective import Objective, automatic_objective
 from gradlab.errors import UserError
 from gradlab.record import Record
 from gradlab.reports.leaderboard import verdict_csv, verdict_text
@@ -140,10 +140,11 @@ def result_of(
     level: float = 0.95,
     margin: float = MARGIN,
 ) -> Result:
+    in_logs = all(trial.params["dataset.log_target"] == "true" for trial in trials)
     if objective == "auto":
         theirs = {trial.params["objective"] for trial in trials}
-        objective = theirs.pop() if len(theirs) == 1 else "val_rmse"  # which every trial has
-    Objective(objective, all(trial.params["dataset.log_target"] == "true" for trial in trials))
+        objective = theirs.pop() if len(theirs) == 1 else automatic_objective([], in_logs)
+    Objective(objective, in_logs)
     verdict = judge([trial.result for trial in trials], objective, level, margin)
     notes = list(dict.fromkeys(note for trial in trials for note in trial.notes))
     is_lone = sweep is None and len(trials) == 1

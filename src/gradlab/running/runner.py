@@ -17,7 +17,7 @@ from gradlab.progress import progress_bar
 from gradlab.provenance import digest
 from gradlab.record import Evaluation, Record
 from gradlab.running.dispatch import Launch, count_workers, dispatch
-from gradlab.running.follow_ups import blends, final_trial, may_be_blended
+from gradlab.running.follow_ups import blends, final_trial, keeps_fits_for_a_blend
 from gradlab.running.grid import Point, Request
 from gradlab.running.jobs import Job, run_job
 from gradlab.running.plan import plan
@@ -146,7 +146,7 @@ class _Runner:
             bar.update(len(logged) - bar.n)
 
         is_first = not any(trial.origin or trial.config.members for trial in trials)
-        keeps_fits = is_first and may_be_blended(self.trials)
+        keeps_fits = is_first and keeps_fits_for_a_blend(self.trials)
         work = Job(trials, self.request.root, self.folder, self.options.cache_gb, keeps_fits)
         folds, n_workers = self.schedule.folds if is_first else [], self.workers.n_workers
         logged: dict[str, LoggedTrial] = {}

@@ -28,6 +28,11 @@ def clean(table: Table, spec: DatasetSpec) -> Table:
         meets = _meets(frame[rule.column], rule, name) & kept
         dropped[name] = int(np.count_nonzero(meets))
         kept &= ~meets
+    _check_weights(table, kept)
+    if table.weight:  # such rows count for nothing, and a split could be left with no others
+        weightless = kept & (frame[table.weight].to_numpy() == 0)
+        dropped["zero_weight"] = int(np.count_nonzero(weightless))
+        kept &= ~weightless
     record.metrics = {f"clean/{metric_key(name)}": count for name, count in dropped.items()}
     record.metrics["clean/rows"] = int(np.count_nonzero(kept))
     if blanks := dropped["blank_target"]:
@@ -36,7 +41,6 @@ def clean(table: Table, spec: DatasetSpec) -> Table:
     _check_enough_rows(kept, table.held_out, dropped)
     if spec.log_target:
         _check_not_negative(frame[table.target], kept)
-    _check_weights(table, kept)
     wanted = [name for name in frame if name not in table.for_rules]
     return replace(
         table,

@@ -77,8 +77,9 @@ class Folds:
         by_row = replace(self.dealer, groups=np.arange(len(table.frame)), moments=None)
         for dealer in self.dealer, by_row:  # a few large groups may not divide
             stops = dealer.places(train, (self.seed, 2 + fold))[train] >= 1 - STOPPING_SHARE
-            if 0 < stops.sum() < len(train) - 1:
-                return {"train": train[~stops], "val": train[stops]}
+            rest = dealer.before(train[~stops], train[stops])
+            if stops.any() and len(rest) > 1:
+                return {"train": rest, "val": train[stops]}
         raise UserError(f"A fold's {len(train)} training rows are too few to stop early on.")
 
 

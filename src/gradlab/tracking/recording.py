@@ -80,7 +80,11 @@ def _params(trial: Trial) -> dict[str, str]:
     }
     if members := trial.config.members:
         del params["members"]
-        params["model.members"] = f"{'+'.join(m.model.name for m in members)} {digest(members):.6}"
+        # Without their seeds, so that the blends of several seeds are repeats of one candidate.
+        settings = digest(
+            [(m.model.params | {"random_state": 0}, m.preprocessing) for m in members]
+        )
+        params["model.members"] = f"{'+'.join(m.model.name for m in members)} {settings:.6}"
     return params
 
 

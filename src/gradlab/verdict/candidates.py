@@ -7,6 +7,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from gradlab.config.objective import loss_of
+from gradlab.models.losses import Loss
 from gradlab.reports.verdict import Curve, Score, numeric_order, short_name
 from gradlab.verdict.blend import WEIGHT
 from gradlab.verdict.resampling import ErrorSums
@@ -47,6 +49,11 @@ class Candidate:
     @property
     def model(self) -> str:
         return self.trials[0].model
+
+    @property
+    def loss(self) -> Loss | None:
+        settings = self.trials[0].settings
+        return loss_of({key.removeprefix("model."): settings[key] for key in settings})
 
     @property
     def label(self) -> str:

@@ -144,19 +144,14 @@ def _share_diverged(case: tuple[Candidate, list[TrialResult]]) -> str:
 
 
 def _losses(candidates: Sequence[Candidate], objective: Objective) -> Iterator[str]:
-    settings = [candidate.trials[0].settings for candidate in candidates]
-    losses = {
-        (one["model.loss"], one.get("model.quantile"), one.get("model.power"))
-        for one in settings
-        if "model.loss" in one
-    }
+    losses = {candidate.loss for candidate in candidates if candidate.loss}
     if len(losses) > 1:
         yield (
             f"The losses differ, and all are ranked on {objective.name}, which favours the loss "
             "that it measures. Set objective to the score that matters to you."
         )
-    lacking = {one["model"] for one in settings if "model.loss" not in one} - {"mean", BLEND}
-    if lacking and any(name != "squared" for name, *_ in losses):
+    lacking = {c.model for c in candidates if "model.loss" not in c.trials[0].settings}
+    if (lacking := lacking - {"mean", BLEND}) and any(loss.name != "squared" for loss in losses):
         names = ", ".join(sorted(lacking))
         yield f"These have no loss setting, and stay least squares: {names}."
 

@@ -138,7 +138,7 @@ def _entry(candidate: Candidate, standing: Standing, metrics: Sequence[str]) -> 
         curves=max(candidate.trials, key=lambda trial: trial.outcome == "diverged").curves,
         cost=cost.mean if cost else None,
         steps=steps.mean if steps else None,
-        loss=candidate.trials[0].settings.get("model.loss", "squared"),
+        loss=candidate.loss.name if candidate.loss else "squared",
     )
 
 
@@ -158,7 +158,7 @@ def _why_unranked(
     if not any(trial.finished for trial in trials):
         return f"Every trial {' or '.join(sorted({trial.outcome for trial in trials}))}."
     if not finished:
-        return "Every setting diverged or failed on at least one seed or fold."
+        return "Every candidate diverged or failed on at least one seed or fold."
     if any(name.startswith("val_") for trial in trials for name in trial.metrics):
         return f"No trial has a {goal.name}. Set objective to a score that they have."
     return (
@@ -172,7 +172,7 @@ def _why_chosen(choice: Candidate, rankings: Sequence[Ranking], level: float, ma
     if len(rankings) > 1 and not ranking.gaps:
         return "It has the best score, but on rows of its own, so its lead may be due to the rows."
     if not ranking.gaps:
-        return "It is the only setting with a score, so there is nothing to compare it with."
+        return "It is the only candidate with a score, so there is nothing to compare it with."
     if not ranking.has_intervals:
         return "It has the best score, but the validation rows are too few to tell if that is luck."
     if not n_tied:
@@ -209,7 +209,7 @@ def _method(ranking: Ranking, level: float) -> str:
     units = {"rows": "rows", "groups": "groups of rows", "blocks": "blocks of time"}[errors[0].kind]
     method = (
         f"Intervals come from {RESAMPLES:,} paired resamples of the validation {units}, and hold "
-        f"for all {len(ranking.candidates):,} settings at once with {level * 100:g}% confidence."
+        f"for all {len(ranking.candidates):,} candidates at once with {level * 100:g}% confidence."
     )
     if folds := ranking.leader.trials[0].folds:
         method += f" Scores are of the predictions that {len(folds)} folds made of unseen rows."

@@ -89,7 +89,12 @@ def _gaps(contest: list[Candidate], objective: Objective, level: float) -> dict[
         deviations = bootstrap.deviations([each.errors for each in contest], objective.name)
         critical = bootstrap.critical_value(deviations, level)
         errors_from_rows = standard_errors(deviations[1:] - deviations[0])
-    gaps, luck = {}, _luck_of_stopping(leader, objective)
+    best_of_model = {candidate.model: candidate for candidate in reversed(contest)}
+    luck = sum(  # a blend has its members'
+        weight * _luck_of_stopping(best_of_model.get(model, leader), objective)
+        for model, weight in (leader.blend_weights or {leader.model: 1}).items()
+    )
+    gaps = {}
     for (other, size), from_rows in zip(sizes.items(), errors_from_rows.tolist(), strict=True):
         error = max(from_rows, _error_from_replicates(other, leader, objective.name))
         margin = critical * error + objective.resolution(best)

@@ -73,7 +73,7 @@ class _Judge:
         }
 
     def evaluate(self, inherited: Calibration | None) -> Evaluation:
-        fit, loss = self.fit, loss_of(self.config.model.params)
+        fit, loss = self.fit, self.config.model.loss
         record = Record(files=loss_figures(fit.history, fit.step_name, self.units, loss.name))
         if fit.divergence:
             return Evaluation("diverged", record, fit.divergence)

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from gradlab.config.objective import Objective, loss_of
+from gradlab.config.objective import Objective
 from gradlab.config.schema import Config
 from gradlab.data.rows import Rows
 from gradlab.data.table import Table
@@ -29,7 +29,7 @@ class Scoring:
     def metrics(self) -> dict[bool, dict[str, Metric]]:
         """By whether they are in log units. The usual ones, the objective and the loss's own."""
         objective, is_log = Objective(self.config.objective), self.config.dataset.log_target
-        own = measure_of(loss_of(self.config.model.params))
+        own = measure_of(self.config.model.loss)
         found = {}
         for in_logs in (False, True) if is_log else (False,):
             extras = [own] * (in_logs == is_log)
@@ -119,6 +119,8 @@ class Scoring:
             for in_logs, metrics in self.metrics.items()
             for name, score in scores(errors[in_logs], metrics).items()
         }
+        if len(errors[False].actual) == 1:  # which has no variance to explain
+            found |= {name: np.nan for name in found if name.endswith("_r2")}
         return found | {f"{split}_total_ratio": total_ratio(errors[False])}
 
 

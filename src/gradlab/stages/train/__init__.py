@@ -100,6 +100,8 @@ def _fit_foreign(estimator: Any, data: TrainingData) -> Any:
     extras: dict[str, Any] = {}
     if data.X_val is not None and has_fit_parameter(estimator, "X_val"):
         extras |= {"X_val": data.X_val, "y_val": data.y_val}
+        if data.sample_weight_val is not None and has_fit_parameter(estimator, "sample_weight_val"):
+            extras["sample_weight_val"] = data.sample_weight_val
     if data.sample_weight is not None:
         if not has_fit_parameter(estimator, "sample_weight"):
             name = type(estimator).__name__

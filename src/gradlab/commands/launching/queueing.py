@@ -5,6 +5,7 @@ limits on arrays and on a user's jobs. Quick calls share a job, as starting one 
 """
 
 import math
+import signal
 import threading
 import time
 from collections import deque
@@ -60,6 +61,8 @@ class Queue:
         self._scheduler.cancel(list(self._jobs))
 
     def _watch(self) -> None:
+        # `sbatch` inherits this. Stopped by Ctrl-C, it could leave a job whose id nobody knows.
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
         last_change = time.monotonic()
         pause = 0.0
         while not self._is_closed.wait(pause):

@@ -4,18 +4,20 @@ That launcher itself waits for all jobs at once, stops at the first that fails, 
 """
 
 import os
-import signal
 import subprocess
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, ClassVar
 
 import joblib
+import psutil
 import submitit
 
 from gradlab.errors import UserError
+from gradlab.running.worker import end_children
 
 # Slurm's names for the ways that a job ends.
 COMPLETED, FAILED, TIMEOUT, CANCELLED = "COMPLETED", "FAILED", "TIMEOUT", "CANCELLED"
@@ -67,14 +69,10 @@ class Slurm(Scheduler):
         self.n_slots, self.n_cores = settings["array_parallelism"], settings["cpus_per_task"]
 
     def submit(self, label: str, function: Callable[[], None]) -> submitit.Job:
-        # `sbatch` inherits this. Stopped by Ctrl-C, it could leave a job whose id nobody knows.
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
         try:
             return super().submit(label, function)
         except submitit.core.utils.FailedJobError as error:
             raise UserError(f"Slurm refused the job: {' '.join(str(error).split())}") from None
-        finally:
-            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
     def ended(self, jobs: Collection[submitit.Job]) -> dict[submitit.Job, str]:
         """`squeue` works on every cluster, where `sacct` needs an accounting database."""
@@ -118,7 +116,10 @@ class Local(Scheduler):
 
     def cancel(self, jobs: Collection[submitit.Job]) -> None:
         for job in jobs:
-            job.cancel()
+            with suppress(psutil.NoSuchProcess):
+                controller = psutil.Process(int(job.job_id))
+                end_children(controller)
+                controller.kill()
 
 
 def _by_its_files(job: submitit.Job) -> str:

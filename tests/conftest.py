@@ -10,6 +10,8 @@ for name in "MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI", "MLFLOW_EXPERIMENT_NAM
     os.environ.pop(name, None)  # tests must never write to a real store
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 
+pytest.register_assert_rewrite("tests.browsing")
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
 

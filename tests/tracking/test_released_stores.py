@@ -66,3 +66,10 @@ def test_its_model_says_that_it_has_no_intervals_but_explains_itself(project):
     asked = "predict", "run=models:/prices@champion", "input=houses.csv", "explain=1"
     assert "has no intervals" in project.refusal(*asked, "interval=0.9")
     assert "contributions add up" in project.run(*asked).out
+
+
+def test_its_best_model_can_be_registered(project):
+    project.run("register", "name=again")
+    assert "val_" in project.store.client.get_model_version("again", "1").description
+    folder = project.store.client.get_model_version_download_uri("again", "1")
+    assert mlflow.pyfunc.load_model(folder).predict(pd.read_csv(project.folder / "houses.csv")).size

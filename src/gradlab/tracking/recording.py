@@ -20,7 +20,7 @@ from gradlab.tracking.runs import as_params, as_tag, ending, start_run, write_re
 from gradlab.tracking.store import Store, plain_errors
 from gradlab.tracking.trials import QUOTED, LoggedTrial, scores_among
 
-_LOSSES = "train_loss", "val_loss"
+_LOSSES = "val_loss", "train_loss"
 
 
 @plain_errors()
@@ -32,10 +32,14 @@ def log_trial(
     metrics = {QUOTED + name: score for name, score in quoted.items()} | record.metrics
     scores = scores_among(metrics, trial.config.objective)
     params, inputs = _params(trial), inputs_of(record.params)
+    others = sorted(
+        (name for name in metrics if name not in scores), key=lambda name: name.endswith("_seconds")
+    )
+    losses = {name: record.histories[name] for name in _LOSSES if name in record.histories}
     rest = Record(
         params=params | record.params,
-        metrics={name: value for name, value in metrics.items() if name not in scores},
-        histories=record.histories,
+        metrics={name: metrics[name] for name in others},
+        histories=losses | record.histories,
         files=record.files | _files(trial, record),
     )
     # The run is made only now, so that a trial which is killed at work leaves nothing behind.
@@ -51,7 +55,7 @@ def log_trial(
                 "dataset_name": inputs[0].dataset.name,
                 "dataset_digest": inputs[0].dataset.digest,
             }
-        # The UI lists metrics in the order that they came.
+        # The UI lists metrics in the order that they came: scores, curves, counts and times.
         write_record(store, run, Record(metrics=scores), about=about)
         write_record(store, run, rest, _facts(run, trial, evaluation))
     return LoggedTrial(store, store.client.get_run(run.info.run_id))

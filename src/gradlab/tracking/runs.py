@@ -73,9 +73,10 @@ def write_record(
 ) -> None:
     """`about` names the logged model and the dataset that the metrics also belong to."""
     now = int(time.time() * 1000)
-    points = [(key, value, 0) for key, value in record.metrics.items()]
+    points = []
     for key, (steps, values) in record.histories.items():
         points += [(key, value, step) for step, value in zip(steps, values, strict=True)]
+    points += [(key, value, 0) for key, value in record.metrics.items()]
     facts = dict(facts or {})
     if record.notes:  # the UI shows this tag as the run's description, in Markdown
         facts[tags.DESCRIPTION] = paragraphs(map(literal, record.notes))

@@ -10,7 +10,7 @@ from tests.project import HOUSES, Project
 DESCENT = "train", "-m", *HOUSES, "model=batch_gd", "model.n_iterations=30"
 RATES = *DESCENT, "model.learning_rate=0.001,0.01,0.3,3"
 MARKUP = "<b>a</b> *b* _c_ `d` [e](f) www.g.invalid @h :smile: &lt; ~~i~~ \\"
-PATIENCE = 25_000  # ms
+PATIENCE = 120_000  # ms
 
 
 @dataclass

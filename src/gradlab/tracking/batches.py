@@ -54,7 +54,7 @@ def _insert(
 ) -> None:
     run_id, experiment_id = run.info.run_id, int(run.info.experiment_id)
     points = [(run_id, m.key, m.value, m.timestamp, m.step) for m in metrics]
-    rows_by_statement = {
+    rows_by_statement: dict[str, Sequence[tuple[object, ...]]] = {
         _METRIC: points,
         _LATEST: points,
         _MODEL_METRIC: [

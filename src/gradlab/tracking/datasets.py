@@ -15,7 +15,8 @@ _DIGEST_LENGTH = 12
 
 def inputs_of(params: Mapping[str, str]) -> list[DatasetInput]:
     """From the `source.ROLE.*` params of the files that were read, the main one first."""
-    files = (key for key in params if key.startswith("source.") and key.endswith(".sha256"))
+    files = [key for key in params if key.startswith("source.") and key.endswith(".sha256")]
+    files.sort(key=lambda key: key != "source.data.sha256")
     return [_input(params, key.removesuffix(".sha256")) for key in files]
 
 

@@ -34,7 +34,7 @@ def trial_description(run: Run, trial: Trial, evaluation: Evaluation) -> str:
 def sweep_description(
     sweep: Run, verdict: Verdict, final: LoggedTrial | None, notes: Sequence[str]
 ) -> str:
-    """The verdict and the links come first, as a long description is cut."""
+    """The verdict and the links come first: the UI folds away all but the first two lines."""
     pages, headline = Pages.of(sweep), f"**{_text(verdict.headline)}**"
     links = _sweep_links(sweep)
     if chosen := next((entry for entry in verdict.entries if entry.recommended), None):
@@ -46,7 +46,7 @@ def sweep_description(
     reasons = _text(" ".join([*verdict.reasons, verdict.final]))
     remarks = [*map(_text, verdict.findings), *map(literal, notes), *map(_text, verdict.failures)]
     listed = "\n".join(f"- {remark}" for remark in remarks)
-    return paragraphs([f"{headline}.", " · ".join(links), reasons, listed])
+    return paragraphs([f"{headline}. {' · '.join(links)}", reasons, listed])
 
 
 def version_description(trial: LoggedTrial, scores: dict[str, float]) -> str:

@@ -116,20 +116,27 @@ class PatientClient:
         return patiently(self._tracking_uri, create, earlier)
 
     def create_logged_model(
-        self, experiment_id: str, name: str, run_id: str, *details: dict[str, str]
+        self,
+        experiment_id: str,
+        name: str,
+        run_id: str,
+        tags: dict[str, str],
+        params: dict[str, str],
     ) -> LoggedModel:
         def earlier() -> LoggedModel | None:
             query = f"source_run_id = '{run_id}'"
             return next(iter(self._client.search_logged_models([experiment_id], query)), None)
 
-        create = partial(self._client.create_logged_model, experiment_id, name, run_id, *details)
+        create = partial(
+            self._client.create_logged_model, experiment_id, name, run_id, tags, params
+        )
         return patiently(self._tracking_uri, create, earlier)
 
     def log_outputs(self, run_id: str, models: list[LoggedModelOutput]) -> None:
-        log = partial(self._client.log_outputs, run_id, models)
-        patiently(
-            self._tracking_uri, log, lambda: self._client.get_run(run_id).outputs.model_outputs
-        )
+        def earlier() -> object:
+            return (outputs := self._client.get_run(run_id).outputs) and outputs.model_outputs
+
+        patiently(self._tracking_uri, partial(self._client.log_outputs, run_id, models), earlier)
 
     def create_model_version(
         self, name: str, source: str, run_id: str, **options: Any

@@ -12,7 +12,7 @@ from gradlab.provenance import code_version, digest
 from gradlab.record import Record
 from gradlab.reports.verdict import Verdict
 from gradlab.tracking import tags
-from gradlab.tracking.datasets import log_inputs
+from gradlab.tracking.datasets import inputs_of, log_inputs
 from gradlab.tracking.descriptions import describe_experiment, sweep_description
 from gradlab.tracking.lookup import trials_of
 from gradlab.tracking.outages import cleaning_up
@@ -138,7 +138,7 @@ def conclude_sweep(
 ) -> None:
     mark_trials(store, sweep, verdict, trials)
     save_view(store, sweep, verdict)
-    log_inputs(store, sweep, (one for trial in trials for one in trial.run.inputs.dataset_inputs))
+    log_inputs(store, sweep, (one for trial in trials for one in inputs_of(trial.params)))
     facts = {
         tags.N_TRIALS: str(verdict.n_trials),
         tags.MARGIN: str(verdict.margin),

@@ -100,7 +100,9 @@ class UiChecks:
         follow(page, "the recommended trial")
         shown(page.get_by_role("heading", name=re.compile("^learning_rate=0.3 ")))
         shown(page.get_by_text(re.compile(r"^houses\.csv \(\w+\)")))
-        metrics = page.get_by_role("link", name=re.compile(r"^(val|test|train|baseline)_|/"))
+        metrics = page.get_by_role(
+            "link", name=re.compile(r"^(val|test|train|baseline|ingest|clean)")
+        )
         shown(metrics)
         assert metrics.all_inner_texts()[:3] == ["val_rmse", "test_rmse", "train_rmse"]
 

@@ -1,6 +1,8 @@
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from gradlab import BoostingRegressor, TreeRegressor
@@ -67,3 +69,20 @@ def test_memory_is_little_more_than_the_result():
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < 1.5 * X.nbytes
+
+
+@pytest.mark.parametrize("name", ["boosting", "tree"])
+def test_a_model_of_format_1_adds_up(name):
+    with np.load(Path(__file__).parents[2] / f"serving/stored/1-{name}.gradlab") as stored:
+        keys = [key for key in stored if key.startswith("estimator/")]
+        model = BoostingRegressor().restore({key.split("/")[1]: stored[key] for key in keys})
+    levels, random = model.forest_.binner.levels, np.random.default_rng(0)
+    X = pd.DataFrame(
+        {
+            name: random.choice(levels.get(position, [0.0, 2.5, 100.0, np.nan]), 50)
+            for position, name in enumerate(model.feature_names_in_)
+        }
+    )
+    start, values = model.contributions(X)
+    assert values.any()
+    np.testing.assert_allclose(start + values.sum(axis=1), model.predict(X))

@@ -9,7 +9,7 @@ from gradlab.reports.verdict import Entry, Verdict, gap_text, short_name
 Kind = Literal["rank", "standing", "setting", "objective", "score", "gap", "cost", "ending"]
 
 
-class Column(NamedTuple):
+class BoardColumn(NamedTuple):
     kind: Kind
     heading: str
     cells: list[str]  # one for each entry
@@ -20,30 +20,30 @@ class Column(NamedTuple):
         return self.kind in ("rank", "objective", "score", "cost")
 
 
-def leaderboard_columns(verdict: Verdict) -> list[Column]:
+def leaderboard_columns(verdict: Verdict) -> list[BoardColumn]:
     """A column with nothing in it is left out."""
     entries, ranked = verdict.entries, verdict.leader_run_id is not None
     columns = [
-        Column("rank", "rank", [entry.rank_text for entry in entries]),
-        Column("standing", "standing", [_standing(entry) for entry in entries]),
+        BoardColumn("rank", "rank", [entry.rank_text for entry in entries]),
+        BoardColumn("standing", "standing", [_standing(entry) for entry in entries]),
     ]
     for position, key in enumerate(verdict.compared or ["model"]):
         values = [e.settings.get(key, "–") if verdict.compared else e.model for e in entries]
         baseline = verdict.baseline_name if position == 0 and verdict.baseline else ""
         cells = [shortened(brief(value), 120) for value in values]
-        columns.append(Column("setting", short_name(key), cells, baseline))
+        columns.append(BoardColumn("setting", short_name(key), cells, baseline))
     for position, metric in enumerate(verdict.metrics):
         spread = position == 0 or not ranked
         cells = [verdict.cell(metric, entry.scores, spread) for entry in entries]
         baseline = verdict.cell(metric, verdict.baseline, spread)
-        columns.append(Column("score" if position else "objective", metric, cells, baseline))
+        columns.append(BoardColumn("score" if position else "objective", metric, cells, baseline))
     if verdict.has_several_row_sets:
-        columns.append(Column("score", "row set", [str(e.row_set or "") for e in entries]))
+        columns.append(BoardColumn("score", "row set", [str(e.row_set or "") for e in entries]))
     interval = f" [{verdict.level * 100:g}% interval]" if verdict.method else ""
     columns += [
-        Column("gap", f"gap{interval}", [gap_text(entry.gap) for entry in entries]),
-        Column("cost", "cost", [cost_text(entry, verdict) for entry in entries]),
-        Column("ending", "ending", [_ending(entry) for entry in entries]),
+        BoardColumn("gap", f"gap{interval}", [gap_text(entry.gap) for entry in entries]),
+        BoardColumn("cost", "cost", [cost_text(entry, verdict) for entry in entries]),
+        BoardColumn("ending", "ending", [_ending(entry) for entry in entries]),
     ]
     return [column for column in columns if any(column.cells) or column.baseline]
 

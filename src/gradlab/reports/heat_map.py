@@ -5,7 +5,7 @@ import math
 from gradlab.reports.axis import Axis
 from gradlab.reports.chart import Chart
 from gradlab.reports.drawing import BOLD, Text, box, text_width
-from gradlab.reports.style import INK, RED, blend, brief, shortened
+from gradlab.reports.style import INK, RED, brief, colour_along, shortened
 from gradlab.reports.verdict import Entry, Verdict, numeric_order, short_name
 
 MOST_VALUES = 16  # along one side
@@ -58,7 +58,7 @@ def heat_maps(verdict: Verdict) -> list[Chart]:
     for (row, column, value), entry in cells.items():
         across, up = columns.index(column), rows.index(row)
         share = math.sqrt(entry.gap.size / reach) if entry.gap and reach else 0
-        fill = blend(SHADES, share) if entry.rank else "#ffffff"
+        fill = colour_along(SHADES, share) if entry.rank else "#ffffff"
         edge = INK if entry.recommended else fill
         maps[value].add(box(across - 0.49, up - 0.46, across + 0.49, up + 0.46, fill, edge))
         text, bold = _cell_text(entry, verdict), entry.standing in ("leader", "tied")

@@ -11,7 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from gradlab.reports.bars import bar_chart
 from gradlab.reports.chart import Chart
-from gradlab.reports.columns import Column, leaderboard_columns
+from gradlab.reports.columns import BoardColumn, leaderboard_columns
 from gradlab.reports.drawing import BOLD, Dots, Mark, Text, text_width
 from gradlab.reports.drivers import effect_charts, importance_chart
 from gradlab.reports.heat_map import heat_maps
@@ -67,7 +67,7 @@ def report_charts(verdict: Verdict) -> dict[str, list[Chart]]:
     }
 
 
-def _least_width(column: Column) -> float:
+def _least_width(column: BoardColumn) -> float:
     """In pixels, once the column's text has wrapped wherever the style sheet lets it."""
     cells = [*column.cells, column.baseline]
     if column.kind == "gap":

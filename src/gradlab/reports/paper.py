@@ -4,7 +4,7 @@ import io
 import re
 
 from gradlab.reports.canvas import figure
-from gradlab.reports.columns import Column, leaderboard_columns
+from gradlab.reports.columns import BoardColumn, leaderboard_columns
 from gradlab.reports.page import report_charts
 from gradlab.reports.verdict import Verdict
 
@@ -43,19 +43,19 @@ def paper_files(verdict: Verdict) -> dict[str, bytes]:
     return files
 
 
-def _rows(columns: list[Column]) -> list[list[str]]:
+def _rows(columns: list[BoardColumn]) -> list[list[str]]:
     """The headings, each entry, and the baseline if there is one, with no line break in a cell."""
     rows = zip(*([each.heading, *each.cells, each.baseline] for each in columns), strict=True)
     return [[" ".join(cell.split()) for cell in row] for row in rows if any(row)]
 
 
-def _markdown(columns: list[Column]) -> str:
+def _markdown(columns: list[BoardColumn]) -> str:
     rows = [[MARKDOWN_SIGNS.sub(r"\\\g<0>", cell) for cell in row] for row in _rows(columns)]
     rows.insert(1, ["---:" if column.holds_numbers else "---" for column in columns])
     return "".join(f"| {' | '.join(row)} |\n" for row in rows)
 
 
-def _latex(columns: list[Column]) -> str:
+def _latex(columns: list[BoardColumn]) -> str:
     """A tabular that needs no package."""
     heading, *body = (" & ".join(map(_latex_cell, row, columns)) + r" \\" for row in _rows(columns))
     sides = "".join("r" if column.holds_numbers else "l" for column in columns)
@@ -63,7 +63,7 @@ def _latex(columns: list[Column]) -> str:
     return "\n".join([*lines, r"\end{tabular}", ""])
 
 
-def _latex_cell(cell: str, column: Column) -> str:
+def _latex_cell(cell: str, column: BoardColumn) -> str:
     spellings = LATEX_SPELLINGS
     if column.holds_numbers or column.kind == "gap":
         spellings = spellings | {"-": "$-$"}

@@ -39,7 +39,7 @@ def loss_label(loss: str) -> str:
     return LOSS_LABELS.get(loss, f"mean {loss} loss")
 
 
-def blend(colours: Sequence[str], share: float) -> str:
+def colour_along(colours: Sequence[str], share: float) -> str:
     """The colour that lies `share` of the way from the first of these to the last."""
     channels = np.array([list(bytes.fromhex(colour[1:])) for colour in colours]).T
     stops = np.linspace(0, 1, len(colours))
@@ -48,4 +48,4 @@ def blend(colours: Sequence[str], share: float) -> str:
 
 def ordered_colours(n: int) -> list[str]:
     """Colours that run from gold to purple, and keep clear of red, which means divergence."""
-    return [blend(ORDERED, share) for share in np.linspace(0, 1, n)] if n != 1 else [BLUE]
+    return [colour_along(ORDERED, share) for share in np.linspace(0, 1, n)] if n != 1 else [BLUE]

@@ -8,7 +8,7 @@ from gradlab.data.names import counted
 from gradlab.models.trees.inspection import TreeNode
 from gradlab.reports.canvas import figure
 from gradlab.reports.drawing import LINE_HEIGHT, Drawing, Line, Text, box, wrapped
-from gradlab.reports.style import BLUE, MUTED, ORANGE, blend, shortened
+from gradlab.reports.style import BLUE, MUTED, ORANGE, colour_along, shortened
 
 MOST_LEVELS = 6  # of questions; 64 boxes down the page are the most that can be read
 BOX_WIDTH, LEVEL_WIDTH, ROW_HEIGHT = 230, 280, 66
@@ -49,7 +49,7 @@ def tree_drawing(nodes: Sequence[TreeNode], title: str, levels: int) -> Drawing:
         facts = f"{node.output:+,.6g}, {counted(node.rows, 'row')}"
         lines = [*wrapped(shortened(f"[{number}] {words}", 74), BOX_WIDTH - 10), facts]
         half = len(lines) * LINE_HEIGHT / 2 + 4
-        colour = blend((ORANGE, "#ffffff", BLUE), 0.5 + 0.2 * node.output / largest)
+        colour = colour_along((ORANGE, "#ffffff", BLUE), 0.5 + 0.2 * node.output / largest)
         drawing.marks.append(box(left, y - half, right, y + half, colour, MUTED))
         for row, line in enumerate(lines):
             drawing.marks.append(Text((left + right) / 2, y - half + 13 + row * LINE_HEIGHT, line))

@@ -8,7 +8,7 @@ import numpy as np
 
 from gradlab.models.contract import History, Outcome
 from gradlab.models.curves import BLOWN_UP
-from gradlab.models.linear.surface import Evaluation
+from gradlab.models.linear.surface import SurfaceValues
 from gradlab.models.stopping import stopping_point
 
 _PAST_PLOTTING = 1e12  # times the objective at the start
@@ -20,7 +20,7 @@ class Segment(NamedTuple):
     """Consecutive steps of a descent."""
 
     points: np.ndarray
-    train: Evaluation
+    train: SurfaceValues
     val_loss: np.ndarray | None
 
 
@@ -95,7 +95,7 @@ class Monitor:
         own = {"weights": weights, "weight_steps": np.arange(len(weights)) * self._stride}
         return History(self.outcome, curves, self.best_step, diagnostics, {**own, **traces})
 
-    def _ending(self, first: int, train: Evaluation) -> tuple[int, Outcome | None]:
+    def _ending(self, first: int, train: SurfaceValues) -> tuple[int, Outcome | None]:
         """The first step at which something ends the fit, or else the last one so far."""
         start = self.curves["objective"][0]
         flat = train.slope <= self.slope_tolerance

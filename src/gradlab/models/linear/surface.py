@@ -29,7 +29,7 @@ class Surface(NamedTuple):
     y_variance: float
 
 
-class Evaluation(NamedTuple):
+class SurfaceValues(NamedTuple):
     """The surface at a series of points."""
 
     loss: np.ndarray  # without the penalty
@@ -147,9 +147,9 @@ def mean_error(surface: Surface, points: np.ndarray, k: int) -> float:
 
 def evaluate(
     surface: Surface, points: np.ndarray, products: np.ndarray, l2_penalty: float
-) -> Evaluation:
+) -> SurfaceValues:
     spread = np.sqrt(surface.x_variance + l2_penalty)
-    result = Evaluation(*np.empty((len(Evaluation._fields), len(points))))
+    result = SurfaceValues(*np.empty((len(SurfaceValues._fields), len(points))))
     _evaluate(surface, points, products, l2_penalty, 1 / np.where(spread, spread, np.inf), result)
     return result
 
@@ -161,7 +161,7 @@ def _evaluate(
     products: np.ndarray,
     l2_penalty: float,
     inverse_spread: np.ndarray,
-    out: Evaluation,
+    out: SurfaceValues,
 ) -> None:
     for k in range(len(points)):
         error = mean_error(surface, points, k)

@@ -73,9 +73,8 @@ def find_header(
         names = ["", *names]
         notes.append(f"{source} has one name too few, so its first column is taken for row names.")
     if any(names[head.width :]) or has_values[len(names) :].any():
-        count = len(names)
         raise UserError(
-            f"{source} is ragged: it has {count} names over rows of {head.width} fields."
+            f"{source} is ragged: it has {len(names)} names over rows of {head.width} fields."
         )
     used = [i for i, (name, has) in enumerate(zip_longest(names, has_values)) if name or has]
     unique = checked_names(names, source)

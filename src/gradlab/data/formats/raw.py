@@ -127,7 +127,7 @@ def footnote_note(source: str, first: list[str]) -> str:
 
 def _refuse_overflow(values: pa.Array, source: str) -> None:
     text = cells.trimmed(values.filter(~cells.empty(values)).cast(pa.string()))
-    if len(figures := text.filter(cells.matches(text, ANY_NUMBER))):
+    if len(figures := cells.matching(text, ANY_NUMBER)):
         raise UserError(
             f"{source} has values under no name, such as {figures[0]} after its last named column. "
             "Commas inside numbers may have split them, and shifted the rest. Export it again, or "
@@ -141,9 +141,11 @@ def row_count(batch: Batch) -> int:
 
 def first_rows(batches: Iterable[Batch], count: int | None) -> Iterator[Batch]:
     for batch in batches:
-        if count is not None and (count := count - row_count(batch)) <= 0:
-            yield {name: values[: count or None] for name, values in batch.items()}
-            return
+        if count is not None:
+            if count <= row_count(batch):
+                yield {name: values[:count] for name, values in batch.items()}
+                return
+            count -= row_count(batch)
         yield batch
 
 
@@ -159,9 +161,9 @@ def batches_of_rows(
 def _read_ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
     """Arrow works without the GIL, so it can read one batch while the last is put to use."""
     with ThreadPoolExecutor(1) as pool:
-        following = pool.submit(lambda: next(batches, None))
+        following = pool.submit(next, batches, None)
         while batch := following.result():
-            following = pool.submit(lambda: next(batches, None))
+            following = pool.submit(next, batches, None)
             yield batch
 
 

@@ -103,6 +103,10 @@ def matches(text: pa.Array, pattern: str) -> np.ndarray:
     return found.fill_null(False).to_numpy(zero_copy_only=False)
 
 
+def matching(text: pa.Array, pattern: str) -> pa.Array:
+    return text.filter(matches(text, pattern))
+
+
 def first_bytes(text: pa.Array) -> np.ndarray:
     """Each value's first byte, or 0 if it has none: a far quicker sieve than a pattern."""
     _, offsets, data = text.buffers()
@@ -135,6 +139,10 @@ def quick_cast(values: pa.Array, to: pa.DataType) -> pa.Array | None:
         return values.cast(to)
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         return None
+
+
+def are_bare_numbers(values: pa.Array) -> bool:
+    return quick_cast(values, pa.float64()) is not None
 
 
 def filled(values: pa.Array) -> np.ndarray:

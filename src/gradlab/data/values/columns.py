@@ -61,7 +61,7 @@ def kind_of(name: str, values: pa.Array) -> tuple[Kind, str | None]:
     if cells.is_dated(values):
         return "date", None
     text = cells.trimmed(_sample(values)).drop_null()
-    if cells.quick_cast(text, pa.float64()) is not None:
+    if cells.are_bare_numbers(text):
         return "date" if _counts_days(name, text) else "number", None
     if _has_unit_or_durations(text.unique()) and _has_unit_or_durations(_different(values)):
         return "number", None
@@ -83,9 +83,7 @@ def with_notation(column: Column, values: pa.Array, options: FileOptions) -> Col
     """The column with its unit, its style of durations or its century, as these values show."""
     if column.kind == "number" and options.blanks:
         column = replace(column, blanks=_numbers_among(options.blanks))
-    if column.kind not in _PATTERNS or not cells.is_text(values):
-        return column
-    if cells.quick_cast(values, pa.float64()) is not None:
+    if column.kind not in _PATTERNS or not cells.is_text(values) or cells.are_bare_numbers(values):
         return column
     sample = cells.trimmed(_sample(values, rows=200)).drop_null()
     if column.kind == "date":
@@ -95,9 +93,10 @@ def with_notation(column: Column, values: pa.Array, options: FileOptions) -> Col
         year_first = years.year_comes_first(text) if year_first is None else year_first
         latest = options.latest_year or years.latest_year(column.name, text, year_first)
         return replace(column, year_first=year_first, latest_year=latest)
-    if cells.quick_cast(pc.ascii_ltrim(sample, "$"), pa.float64()) is not None:
+    if cells.are_bare_numbers(pc.ascii_ltrim(sample, "$")):
         return column
-    if unit := suffixes.unit_of(text := _different(values)):
+    text = _different(values)
+    if unit := suffixes.unit_of(text):
         return replace(column, unit=unit)
     if cells.matches(text, durations.ANY_DURATION).mean() > 0.5:
         return replace(column, durations=durations.style_of(text))
@@ -106,13 +105,13 @@ def with_notation(column: Column, values: pa.Array, options: FileOptions) -> Col
 
 def settled(column: Column, values: pa.Array, habits: Habits) -> Column:
     """The column with the spelling that these values show, else its own, else the file's."""
-    if column.year_first or column.durations:
+    if column.year_first or column.durations or not cells.is_text(values):
         return column
-    if column.kind == "date" and cells.is_text(values):
+    if column.kind == "date":
         return replace(column, day_first=_day_first(column, values, habits))
-    if column.kind == "number" and cells.is_text(values):
+    if column.kind == "number":
         return replace(column, decimal=_decimal(column, values, habits))
-    if column.kind in ("category", "key") and cells.is_text(values):
+    if column.kind in ("category", "key"):
         return replace(column, decimal=column.decimal or habits.decimal)
     return column
 
@@ -134,9 +133,8 @@ def _numbers_among(blanks: list[str | int | float]) -> tuple[float, ...]:
 
 def _sample(values: pa.Array, rows: int = SAMPLE_ROWS) -> pa.Array:
     """Rows from all over, and not the empty ones, of which a sparse column is mostly made."""
-    values = values.filter(
-        pc.not_equal(values, "") if cells.is_text(values) else cells.filled(values)
-    )
+    is_filled = pc.not_equal(values, "") if cells.is_text(values) else cells.filled(values)
+    values = values.filter(is_filled)
     return values.take(np.arange(0, len(values), len(values) // rows + 1)).cast(pa.string())
 
 
@@ -144,9 +142,7 @@ def _counts_days(name: str, text: pa.Array) -> bool:
     is_named = re.search(r"\b(date|datetime|timestamp)\b", words(name))
     if len(text) and len(text[0].as_py()) >= 8 and cells.matches(text, dates.ALL_DIGITS).all():
         return bool(is_named) or len(text.unique()) >= 5  # other numbers rarely all fit
-    if not is_named:
-        return False
-    if not len(text) or not cells.matches(text, r"\d+(?:\.\d+)?").all():
+    if not is_named or not len(text) or not cells.matches(text, r"\d+(?:\.\d+)?").all():
         return False
     return not np.isnat(dates.counted_dates(numbers.parse_numbers(text, "point"))).any()
 
@@ -162,10 +158,10 @@ def _decimal(column: Column, values: pa.Array, habits: Habits) -> Mark | None:
         return known
     # A lone point is taken for a decimal point, except in the semicolon files of comma countries.
     doubt = r"[^$£]*[,.][^$£]*" if habits.delimiter == ";" else r"[^$£]*,[^$£]*"
-    numeric = text.filter(cells.matches(text, numbers.ANY_NUMBER))
-    if (doubtful := cells.matches(numeric, doubt)).any():
+    numeric = cells.matching(text, numbers.ANY_NUMBER)
+    if len(doubtful := cells.matching(numeric, doubt)):
         raise cells.Ambiguous(
-            f"'{numeric.filter(doubtful)[0]}' could have a decimal mark or a thousands separator. "
+            f"'{doubtful[0]}' could have a decimal mark or a thousands separator. "
             "Set dataset.decimal=point or dataset.decimal=comma."
         )
     return "point" if cells.matches(numeric, ".*[.,].*").any() else None
@@ -180,9 +176,9 @@ def _day_first(column: Column, values: pa.Array, habits: Habits) -> bool | None:
     for known in (shown, column.day_first, habits.day_first):
         if known is not None:
             return known
-    if (doubtful := dates.order_matters(text)).any():
+    if len(doubtful := dates.open_to_both_orders(text)):
         raise cells.Ambiguous(
-            f"dates such as '{text.filter(doubtful)[0]}' could be day-first or month-first. "
+            f"dates such as '{doubtful[0]}' could be day-first or month-first. "
             "Set dataset.day_first=true or dataset.day_first=false, or write them as 2024-01-31."
         )
     return None

@@ -52,8 +52,8 @@ def evident_day_first(text: pa.Array, witnesses: int = 1) -> bool | None:
     return None if abs(lead) < witnesses else lead > 0
 
 
-def order_matters(text: pa.Array) -> np.ndarray:
-    return matches(text, rf"(?:{_YEAR_LAST})(?:[Tt, ].*)?")
+def open_to_both_orders(text: pa.Array) -> pa.Array:
+    return cells.matching(text, rf"(?:{_YEAR_LAST})(?:[Tt, ].*)?")
 
 
 def parse_dates(
@@ -64,10 +64,8 @@ def parse_dates(
         if getattr(values.type, "tz", None):
             values = pc.local_timestamp(values)
         return values.to_numpy(zero_copy_only=False).astype(_MOMENT)
-    if (
-        cells.is_text(values)
-        and (standard := cells.quick_cast(values, pa.timestamp("us"))) is not None
-    ):
+    standard = cells.quick_cast(values, pa.timestamp("us")) if cells.is_text(values) else None
+    if standard is not None:
         return standard.to_numpy(zero_copy_only=False)
     text, rows = distinct(values.cast(pa.string()))
     text = _with_punctuation(trimmed(text))
@@ -82,11 +80,9 @@ def parse_dates(
 
 def counted_dates(numbers: np.ndarray) -> np.ndarray:
     """Dates kept as numbers: spreadsheet days, 20240131, and Unix seconds or milliseconds."""
+    ranges = (2e4, 7e4), (3e8, 4e9), (3e11, 4e12)  # of days, seconds and milliseconds
     seconds = np.select(
-        [
-            (low < numbers) & (numbers < high)
-            for low, high in ((2e4, 7e4), (3e8, 4e9), (3e11, 4e12))
-        ],
+        [(low < numbers) & (numbers < high) for low, high in ranges],
         [np.round((numbers - 25569) * 86400), numbers, numbers / 1000],  # day 25569 is 1970-01-01
         np.nan,
     )
@@ -103,7 +99,7 @@ def calendar_feature(moments: np.ndarray, part: str) -> np.ndarray:
 
 
 def _leading_pairs(text: pa.Array) -> list[np.ndarray]:
-    pairs = pc.extract_regex(text.filter(order_matters(text)), r"^(?P<a>\d+)\D+(?P<b>\d+)")
+    pairs = pc.extract_regex(open_to_both_orders(text), r"^(?P<a>\d+)\D+(?P<b>\d+)")
     return [part.cast(pa.int64()).to_numpy() for part in pairs.flatten()]
 
 

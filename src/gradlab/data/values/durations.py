@@ -42,18 +42,16 @@ _PART = re.compile(
 
 def are_durations(text: pa.Array) -> bool:
     """Whether these values are nothing else. 18.00.00 is a time only if it cannot be a date."""
-    if cells.matches(text, _DOTTED).any():
+    if (dotted := cells.matches(text, _DOTTED)).any():
         no_date = r"00\..*|.*\.00\..*|(?:1[3-9]|2.)\.(?:1[3-9]|[2-5].)\..*"
-        return bool(
-            cells.matches(text, _DOTTED).all() and cells.matches(text, no_date).mean() > 0.1
-        )
+        return bool(dotted.all() and cells.matches(text, no_date).mean() > 0.1)
     return bool(cells.matches(text, f"{ANY_DURATION}|0").all())
 
 
 def style_of(text: pa.Array) -> Style:
     two, three = (
-        np.array([int(time.partition(":")[0]) for time in times.to_pylist()])
-        for times in (text.filter(cells.matches(text, p)) for p in (_TWO_PARTS, _THREE_PARTS))
+        np.array([int(time.partition(":")[0]) for time in cells.matching(text, form).to_pylist()])
+        for form in (_TWO_PARTS, _THREE_PARTS)
     )
     is_past_midnight = (two > 24).any() or cells.matches(text, r"\d+:\d\d[.,]\d+").any()
     if not len(three):

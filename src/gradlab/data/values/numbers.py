@@ -38,7 +38,7 @@ ANY_NUMBER = f"{number_pattern('point')}|{number_pattern('comma')}|{CLOCK}"
 
 def evident_mark(text: pa.Array) -> Mark | None:
     """The decimal mark that most of the values allow, where 1,234 and 1.234 allow both."""
-    text = text.filter(matches(text, r".*(?:[0-9][.,]|[.,][0-9]).*"))
+    text = cells.matching(text, r".*(?:[0-9][.,]|[.,][0-9]).*")
     point, comma = (matches(text, number_pattern(mark)) for mark in ("point", "comma"))
     lead = int(point.sum()) - int(comma.sum())
     # One mistyped 1,5 must not turn every 1.234 into a thousand times as much.
@@ -98,10 +98,8 @@ def _dressed_numbers(text: pa.Array, mark: Mark) -> np.ndarray:
 
 def numbers_only(values: pa.Array, are_durations: bool = False) -> pa.Array:
     """With blanks for words, such as the `TBD` of a target that is not known yet."""
-    if (
-        not cells.is_text(values := cells.plain(values))
-        or cells.quick_cast(values, pa.float64()) is not None
-    ):
+    values = cells.plain(values)
+    if not cells.is_text(values) or cells.are_bare_numbers(values):
         return values
     text, rows = distinct(values)
     pattern = ANY_DURATION if are_durations else rf"{ANY_NUMBER}|[-+.0-9eE]*[0-9]\.?"

@@ -147,11 +147,9 @@ class ColumnReader:
         match column.kind:
             case "number":
                 found = self._numbers(values)
-                return (
-                    np.where(np.isin(found, column.blanks), np.nan, found)
-                    if column.blanks
-                    else found
-                )
+                if column.blanks:
+                    found = np.where(np.isin(found, column.blanks), np.nan, found)
+                return found
             case "date":
                 day_first = bool(column.day_first)
                 return dates.parse_dates(values, day_first, column.year_first, column.latest_year)

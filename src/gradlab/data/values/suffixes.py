@@ -45,6 +45,5 @@ def without_flags(text: pa.Array) -> pa.Array:
 
 def _without(text: pa.Array, ending: str, kept: str) -> pa.Array:
     different, rows = cells.distinct(text)
-    return cells.trimmed(pc.replace_substring_regex(cells.trimmed(different), ending, kept)).take(
-        rows
-    )
+    bare = pc.replace_substring_regex(cells.trimmed(different), ending, kept)
+    return cells.trimmed(bare).take(rows)

@@ -54,4 +54,4 @@ def with_year_last(text: pa.Array) -> pa.Array:
 def _ends(text: pa.Array) -> list[np.ndarray]:
     """The first numbers and the last numbers of the dates that have no year of four digits."""
     ends = pc.extract_regex(text, _DAY).drop_null().flatten()
-    return [end.filter(cells.matches(end, r"\d+")).cast(pa.int64()).to_numpy() for end in ends]
+    return [cells.matching(end, r"\d+").cast(pa.int64()).to_numpy() for end in ends]

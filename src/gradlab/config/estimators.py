@@ -41,13 +41,12 @@ def parameter_names(target: str) -> tuple[str, ...]:
 def targets_within(model: ModelSpec) -> list[str]:
     """The model's `_target_`, and those of its parts."""
 
-    def within(value: Any) -> list[str]:
-        if isinstance(value, dict):
-            own = [value["_target_"]] if "_target_" in value else []
-            return own + within(list(value.values()))
-        return (
-            [found for item in value for found in within(item)] if isinstance(value, list) else []
-        )
+    def within(value: Any) -> Iterator[str]:
+        if isinstance(value, dict) and "_target_" in value:
+            yield value["_target_"]
+        if isinstance(value, dict | list):
+            for item in value.values() if isinstance(value, dict) else value:
+                yield from within(item)
 
     return [model.target, *within(model.params)]
 
@@ -174,7 +173,6 @@ def _is_part(found: Any) -> bool:
 
 def _is_plain_function(found: Any) -> bool:
     """One of arrays, or a score for choosing features."""
-    is_score = inspect.isfunction(found) and found.__module__.startswith(
-        "sklearn.feature_selection"
-    )
-    return is_score or isinstance(found, np.ufunc)
+    if inspect.isfunction(found):
+        return found.__module__.startswith("sklearn.feature_selection")
+    return isinstance(found, np.ufunc)

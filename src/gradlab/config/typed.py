@@ -61,15 +61,14 @@ def _describe(problem: str, path: list[str], settings: dict[str, Any], schema: t
         valid = _type_at(schema, path).values
         return f"{key} cannot be '{choice[1]}'. {suggestion(choice[1], valid)}"
     if expected := re.fullmatch(r"Expected (.*?)(, got .*)?", problem):
+        if expected[2] == ", got `null`":
+            return f"{key} must be set."
         wanted = expected[1].replace(" | ", "` or `")
         for jargon, words in _PLAIN_WORDS.items():
             wanted = wanted.replace(jargon, words)
         given = flatten(settings).get(key)
-        if expected[2] == ", got `null`":
-            return f"{key} must be set."
-        return (
-            f"{key} must be {wanted.replace('`', '')}{'' if given is None else f', not {given}'}."
-        )
+        instead = "" if given is None else f", not {given}"
+        return f"{key} must be {wanted.replace('`', '')}{instead}."
     return problem if key in problem else f"{key}: {problem}"
 
 

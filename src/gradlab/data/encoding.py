@@ -94,11 +94,8 @@ class Encoder:
         if self.categories == "native":
             return self.columns
         one_hot = [name for name, seen in self.levels.items() for _ in seen]
-        return [
-            *self.numbers,
-            *self.bends,
-            *(one_hot if self.categories == "one_hot" else self.levels),
-        ]
+        coded = one_hot if self.categories == "one_hot" else self.levels
+        return [*self.numbers, *self.bends, *coded]
 
     def transform(self, frame: pd.DataFrame) -> Any:
         if self.categories == "native":

@@ -50,8 +50,8 @@ class Plan:
         # Further columns of the table, under the names that later stages will use.
         self.extras = {name: self._field(name, "the split") for name in keep}
         self.extras |= {n: self._field(n, "dataset.outliers") for n in spec.outliers.columns}
-        used = read_for([*self.roles, *self.features, *self.extras.values()])
-        self.kinds: dict[tuple[str | None, str], Kind | None] = {f.origin: None for f in used}
+        self.kinds: dict[tuple[str | None, str], Kind | None]
+        self.kinds = {field.origin: None for field in self._used()}
         self._add_rules(spec)
         self._declare_kinds(spec)
         self._refuse_leaks()
@@ -59,6 +59,9 @@ class Plan:
     def calendar(self, date: Feature, part: str) -> Feature:
         name = f"{date.name}.{part}"
         return replace(date, name=name, part=part, categorical=name in self.categories)
+
+    def _used(self) -> list[Feature]:
+        return read_for([*self.roles, *self.features, *self.extras.values()])
 
     def _add_lookup(self, name: str, join: Join, path: Path) -> None:
         options = FileOptions(encoding=self.spec.encoding, keep_totals=self.spec.keep_totals)
@@ -87,8 +90,9 @@ class Plan:
         if name in self.fields or (part in CALENDAR and stem in self.fields):
             raise UserError(f"{setting}: there is a column '{name}' already. Choose another name.")
         inputs = tuple(self._field(each, setting) for each in Expression(name, text).names)
-        is_category = name in self.categories
-        self.fields[name] = Feature(name, name, None, None, is_category, text, inputs)
+        self.fields[name] = Feature(
+            name, name, categorical=name in self.categories, expression=text, inputs=inputs
+        )
         return self.fields[name]
 
     def _refuse_leaks(self) -> None:
@@ -168,14 +172,11 @@ class Plan:
                     self.kinds.setdefault(field.origin, "category")
 
     def _declare_kinds(self, spec: DatasetSpec) -> None:
-        used = read_for([*self.roles, *self.features, *self.extras.values()])
+        categories = [field for field in self.fields.values() if field.name in self.categories]
         declared: list[tuple[Kind, list[Feature]]] = [
             ("number", self._all(spec.money, "dataset.money")),
-            (
-                "category",
-                [field for field in self.fields.values() if field.name in self.categories],
-            ),
-            ("date", [field for field in used if field.part]),
+            ("category", categories),
+            ("date", [field for field in self._used() if field.part]),
             ("number", self.roles),
         ]
         for kind, fields in declared:

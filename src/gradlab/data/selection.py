@@ -31,9 +31,8 @@ def reason_to_leave_out(name: str, values: Values) -> str | None:
         return _reason_against_text(name, values)
     if values.dtype.kind == "M":
         return None
-    if _are_card_numbers(values[:100]) or (
-        _CONTACT.search(words(name)) and np.nanmin(values) > 1e6
-    ):
+    is_phone_number = _CONTACT.search(words(name)) and np.nanmin(values) > 1e6
+    if is_phone_number or _are_card_numbers(values[:100]):
         return "private"
     return "row id" if is_row_id(name, values) else None
 
@@ -50,9 +49,8 @@ def is_row_id(name: str, numbers: np.ndarray) -> bool:
     if _QUANTITY.fullmatch(words(name)):
         return False
     counts_up = bool((np.diff(numbers) == 1).mean() >= 0.9)
-    return len(pd.unique(numbers)) >= 0.9 * rows and (
-        counts_up or (low <= 1 and high - low == rows - 1)
-    )
+    is_shuffled_count = low <= 1 and high - low == rows - 1
+    return (counts_up or is_shuffled_count) and len(pd.unique(numbers)) >= 0.9 * rows
 
 
 def is_text_id(name: str, different: int, rows: int) -> bool:

@@ -106,9 +106,8 @@ def _far_out(sample: np.ndarray) -> list[float]:
         is_nines = bool(re.fullmatch(r"-?9[9.]*9|-9", f"{value:.15g}"))
         is_only_negative = value < 0 <= others[0] and value % 1 == 0
         if is_nines or is_only_negative:
-            is_far = gap > min(span, 10 * np.median(np.diff(others))) and (
-                value < 0 or gap > span / 4
-            )
+            stands_apart = gap > min(span, 10 * np.median(np.diff(others)))
+            is_far = stands_apart and (value < 0 or gap > span / 4)
         else:
             is_far = gap > 2 * span and value % 1 == 0 and value != 0  # 0 is mostly meant
         if is_far and counts[end] >= (2 if is_nines else 3):

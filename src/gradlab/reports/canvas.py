@@ -35,9 +35,10 @@ FONTS = (
 )
 
 
-def png(*drawings: Drawing, columns: int = 1) -> bytes:
-    """The drawings in rows. Every trial has several such images, and one takes about 2 ms this
+def png(*drawings: Drawing) -> bytes:
+    """The drawings in a square. Every trial has several such images, and one takes about 2 ms this
     way, where a Figure with Axes takes 30 ms or more, and longer still to import."""
+    columns = math.ceil(math.sqrt(len(drawings)))
     width, height = int(drawings[0].width), int(max(drawing.height for drawing in drawings))
     renderer = RendererAgg(columns * width, math.ceil(len(drawings) / columns) * height, DPI)
     np.asarray(renderer.buffer_rgba()).fill(255)

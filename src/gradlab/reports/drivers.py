@@ -38,15 +38,11 @@ def importance_chart(drivers: Drivers, width: float = Chart.width) -> Chart:
 def effect_charts(drivers: Drivers) -> list[Chart]:
     """All share one scale of predictions, so that a small effect looks small."""
     predictions = [value for effect in drivers.effects for value in effect.predictions]
-    return [
-        _effect_chart(
-            effect, Axis.spanning(predictions, f"mean predicted {effect.target}", ticks=4)
-        )
-        for effect in drivers.effects
-    ]
+    return [_effect_chart(effect, predictions) for effect in drivers.effects]
 
 
-def _effect_chart(effect: Effect, predicted: Axis) -> Chart:
+def _effect_chart(effect: Effect, all_predictions: list[float]) -> Chart:
+    predicted = Axis.spanning(all_predictions, f"mean predicted {effect.target}", ticks=4)
     title = f"Effect of {effect.feature}"
     if any(isinstance(value, str) for value in effect.values):
         order = np.argsort(effect.predictions)

@@ -28,9 +28,8 @@ def loss_charts(verdict: Verdict) -> list[Chart]:
     for split, title in SPLITS.items():
         for name, group in groups:
             if drawn := [entry for entry in group if split in entry.curves]:
-                charts.append(
-                    _loss_chart(f"{title} {name}".strip(), split, drawn, verdict.compared)
-                )
+                heading = f"{title} {name}".strip()
+                charts.append(_loss_chart(heading, split, drawn, verdict.compared))
     return charts[:MOST_CHARTS]
 
 

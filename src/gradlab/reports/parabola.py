@@ -1,6 +1,5 @@
 """The figure of the parabola study: a panel for each learning rate."""
 
-import math
 from collections.abc import Callable, Mapping
 
 import numpy as np
@@ -20,8 +19,7 @@ def parabola_figure(
     paths: Mapping[float, np.ndarray], curve: Callable[[np.ndarray], np.ndarray]
 ) -> bytes:
     """`paths` holds, by learning rate, each x that descent on `curve` visited."""
-    panels = [_panel(rate, np.asarray(paths[rate]), curve).drawing() for rate in sorted(paths)]
-    return png(*panels, columns=math.ceil(math.sqrt(len(paths))))
+    return png(*(_panel(rate, np.asarray(paths[rate]), curve).drawing() for rate in sorted(paths)))
 
 
 def _panel(rate: float, path: np.ndarray, curve: Callable[[np.ndarray], np.ndarray]) -> Chart:

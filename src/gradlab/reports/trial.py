@@ -1,6 +1,5 @@
 """The figures of a run, as PNG bytes."""
 
-import math
 from collections.abc import Mapping, Sequence
 from functools import partial
 
@@ -82,8 +81,7 @@ def drivers_figure(drivers: Drivers) -> bytes:
 
 def effects_figure(drivers: Drivers) -> bytes:
     """A panel for each effect. There must be at least one."""
-    panels = [chart.drawing() for chart in effect_charts(drivers)]
-    return png(*panels, columns=math.ceil(math.sqrt(len(panels))))
+    return png(*(chart.drawing() for chart in effect_charts(drivers)))
 
 
 def predictions_figure(actual: np.ndarray, predicted: np.ndarray, units: str, split: str) -> bytes:

@@ -183,11 +183,9 @@ class GradientDescent(LinearModel):
 def _run(solver: Solver, paths: list[Path], val: Surface | None, on_progress: OnProgress) -> None:
     def record(path: Path, points: np.ndarray, products: np.ndarray) -> None:
         val_loss = evaluate(val, points, products_at(val, points), 0.0).loss if val else None
-        segment = Segment(
-            points, evaluate(solver.train, points, products, path.l2_penalty), val_loss
-        )
+        train = evaluate(solver.train, points, products, path.l2_penalty)
         for monitor in path.open_monitors:
-            monitor.follow(segment)
+            monitor.follow(Segment(points, train, val_loss))
 
     for path in paths:
         record(path, path.point[None].copy(), np.zeros((1, len(path.point) - 1)))

@@ -53,9 +53,8 @@ class Monitor:
 
     @property
     def _watched(self) -> np.ndarray | None:
-        return self.curves.get(
-            "val_loss", self.curves["objective"] if self.watches_objective else None
-        )
+        objective = self.curves["objective"] if self.watches_objective else None
+        return self.curves.get("val_loss", objective)
 
     def follow(self, segment: Segment) -> None:
         first = self.last_step + 1
@@ -110,9 +109,8 @@ class Monitor:
         if self._watched is not None:
             _, stop = stopping_point(self._watched, self.min_gain, self.patience)
             if stop is not None:
-                endings.append(
-                    (stop, "stopped_early" if "val_loss" in self.curves else "converged")
-                )
+                is_validated = "val_loss" in self.curves
+                endings.append((stop, "stopped_early" if is_validated else "converged"))
         if (cap := self.n_iterations - first) < len(flat):
             endings.append((self.n_iterations, "converged" if flat[cap] else "capped"))
 

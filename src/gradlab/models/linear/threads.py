@@ -31,9 +31,8 @@ class _SerialBlas(ContextDecorator):
     def __enter__(self) -> int:
         with self._lock:
             if self._n_users == 0:
-                self._allowed = min(
-                    (each.num_threads for each in _blas().lib_controllers), default=1
-                )
+                counts = [library.num_threads for library in _blas().lib_controllers]
+                self._allowed = min(counts, default=1)
                 self._limit = _blas().limit(limits=1)
             self._n_users += 1
             return self._allowed

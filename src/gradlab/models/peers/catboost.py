@@ -47,13 +47,11 @@ class CatBoostRegressor(BoosterPeer):
             )
             return not after_tree(list(scores**2 / 2 if loss.name == "squared" else scores))
 
-        return self._library.CatBoostRegressor(**settings).fit(
-            self._pool(data.X, data.y, data.sample_weight),
-            eval_set=None
-            if data.y_val is None
-            else self._pool(data.X_val, data.y_val, data.sample_weight_val),
-            callbacks=[SimpleNamespace(after_iteration=go_on)],
-        )
+        train, val = self._pool(data.X, data.y, data.sample_weight), None
+        if data.y_val is not None:
+            val = self._pool(data.X_val, data.y_val, data.sample_weight_val)
+        model = self._library.CatBoostRegressor(**settings)
+        return model.fit(train, eval_set=val, callbacks=[SimpleNamespace(after_iteration=go_on)])
 
     def _pool(
         self, matrix: np.ndarray, y: np.ndarray | None = None, weights: Weights = None

@@ -77,9 +77,8 @@ class XGBoostRegressor(BoosterPeer):
         return model[:n_trees]
 
     def _shap_values(self, matrix: np.ndarray) -> np.ndarray:
-        return self.model_.predict(
-            self._library.DMatrix(matrix, **self._layout), pred_contribs=True
-        )
+        rows = self._library.DMatrix(matrix, **self._layout)
+        return self.model_.predict(rows, pred_contribs=True)
 
     def _gains(self, model: Any) -> np.ndarray:
         gains = model.get_score(importance_type="total_gain")

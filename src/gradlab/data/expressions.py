@@ -47,9 +47,8 @@ class Expression:
                 f"{self._setting} is longer than the limit of {_MAX_LENGTH:,} characters."
             )
         # Outside a CASE, `end` is more likely a column.
-        self._keywords = _KEYWORDS | (
-            _CASE if re.search(r"(?is)\bcase\b.*\bwhen\b", text) else set()
-        )
+        has_case = re.search(r"(?is)\bcase\b.*\bwhen\b", text)
+        self._keywords = _KEYWORDS | _CASE if has_case else _KEYWORDS
         sql = " ".join(map(self._translated, _TOKEN.finditer(text)))
         try:
             self._expression = pl.sql_expr(f"({sql})")
@@ -63,8 +62,8 @@ class Expression:
 
     def evaluate(self, inputs: list[Values]) -> Values:
         """From a column for each name: numbers, with blanks for infinities, or else categories."""
-        numbers, labels = np.empty(rows := len(inputs[0])), []
-        for start in range(0, max(rows, 1), _CHUNK_ROWS):
+        numbers, labels = np.empty(len(inputs[0])), []
+        for start in range(0, max(len(numbers), 1), _CHUNK_ROWS):
             at = slice(start, start + _CHUNK_ROWS)
             frame = pl.DataFrame({f"c{i}": _series(each[at]) for i, each in enumerate(inputs)})
             with self._plain_errors(inputs):

@@ -237,8 +237,6 @@ def _checked_rows(X: Any, y: Any, weights: Any, name: str) -> tuple[Any, np.ndar
     if weights.all():
         return X, y, weights
     kept = np.flatnonzero(weights)
-    if not len(kept):
-        raise ValueError("The sample weights are all zero.")
     return _safe_indexing(X, kept), y[kept], weights[kept]
 
 

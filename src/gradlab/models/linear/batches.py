@@ -38,9 +38,8 @@ class Batches:
         block_size = ceil(_BLOCK_ROWS / batch_size) * batch_size
         parts = _in_two_parts(X, rows, _n_short_columns(X) if batch_size == 1 else 0)
         y, order = read_only(data.y - y_shift), np.arange(n_rows, dtype=np.uint32)
-        weights = (
-            None if data.sample_weight is None else data.sample_weight / data.sample_weight.mean()
-        )
+        given = data.sample_weight
+        weights = None if given is None else given / given.mean()
         self.rows = EpochRows(rows, *parts, y, weights, order, seed, batch_size, block_size)
         self.n_updates, self.n_blocks = ceil(n_rows / batch_size), ceil(n_rows / block_size)
         lengths = np.empty(n_rows)

@@ -50,6 +50,11 @@ def test_poisson_with_exposure_is_proportional_and_totals_right(project):
         parts.filter(like="contribution.").sum(axis=1), np.log(predicted[:100])
     )
     assert parts.lower.min() == 0
+    longer = fresh.assign(
+        years=10.0, y=np.random.default_rng(2).poisson(10 * predicted / fresh.years)
+    )
+    bounds = result.model.predict(longer, interval=0.9)
+    assert longer.y.between(bounds.lower, bounds.upper).mean() > 0.9
 
     stored = pd.read_parquet(artifact(result.chosen.run, "predictions.parquet")).query(
         "split == 'val'"

@@ -15,7 +15,10 @@ def verdict_text(verdict: Verdict) -> str:
     lines = [caption(verdict), "", *_table(verdict), ""]
     if verdict.blend:
         shares = (f"{weight:.0%} {name}" for name, weight in verdict.blend.items())
-        lines += [*_wrapped(f"The blend is {', '.join(shares)}.", ""), ""]
+        sentence = f"The blend is {', '.join(shares)}."
+        if len(verdict.blend) == 1:
+            sentence += " It is scored with weights from other rows, which may have differed."
+        lines += [*_wrapped(sentence, ""), ""]
     lines.append(brief(verdict.headline))
     for reason in verdict.reasons:
         lines += _wrapped(reason, "  ")

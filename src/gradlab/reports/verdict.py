@@ -51,7 +51,7 @@ class Entry:
     standing: Standing
     outcome: str
     scores: dict[str, Score]
-    curves: Mapping[str, Curve]  # of one of its trials
+    curves: Mapping[str, Curve] = field(repr=False)  # of one of its trials
     cost: float | None
     steps: float | None
     # Entries with the same number were scored on the same rows, and are ranked together.

@@ -69,7 +69,10 @@ def _work(line: Connection) -> None:
 
     class Compiling(event.Listener):
         def on_start(self, _: event.Event) -> None:
-            tell("notice", "Compiling the models' kernels, which happens once per installation.")
+            tell(
+                "notice",
+                "Compiling kernels, which happens once per installation for each kind of model.",
+            )
 
         def on_end(self, _: event.Event) -> None:
             pass

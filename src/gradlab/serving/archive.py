@@ -55,6 +55,7 @@ def pack(model: Model) -> bytes:
             manifest["intervals"] = {
                 "sizes": _write_member(intervals.sizes, archive, "intervals/sizes/"),
                 "limits": intervals.limits,
+                "most_exposure": intervals.most_exposure,
             }
             _write_array(intervals.quantiles, archive, "intervals/quantiles")
         archive.writestr("model.json", json.dumps(manifest))
@@ -122,7 +123,7 @@ def _read_model(manifest: dict[str, Any], files: dict[str, bytes]) -> Model:
     if entry := manifest.get("intervals"):
         sizes = _read_member(entry["sizes"], _under("intervals/sizes/", files))
         quantiles, (low, high) = _read_array(files["intervals/quantiles.npy"]), entry["limits"]
-        intervals = Intervals(sizes, quantiles, (low, high), log_target)
+        intervals = Intervals(sizes, quantiles, (low, high), log_target, entry["most_exposure"])
     calibration = Calibration(manifest["smearing"], intervals)
     return Model(recipe, members, log_target, calibration, manifest["accuracy_tolerance"])
 

@@ -38,11 +38,11 @@ def _effect(model: Model, sample: Rows, feature: str, target: str) -> Effect:
     if isinstance(column.dtype, pd.CategoricalDtype):
         counts = column.value_counts()
         values = counts.index[counts > 0][:MOST_VALUES].tolist()
-    elif len(column):
+    elif column.nunique() <= MOST_VALUES:
+        values = sorted(column.astype(float).unique().tolist())
+    else:
         levels = np.linspace(0.025, 0.975, MOST_VALUES)
         values = np.unique(np.quantile(column.astype(float), levels, method="nearest")).tolist()
-    else:
-        values = []
     n_rows = min(_AVERAGED_ROWS, len(sample.features))
     repeated = np.tile(np.arange(n_rows), len(values))
     features = sample.features.iloc[repeated].reset_index(drop=True)

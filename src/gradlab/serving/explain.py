@@ -67,6 +67,8 @@ def _by_tree(member: Member, row: Rows, whole: bool) -> str:
         f"{member.name or 'The model'}, tree by tree (an output estimates what is still missing):"
     ]
     lines.append(_text(shown))
+    if member.estimator.link == "log":
+        lines.append("Each step multiplies the running value by exp(step).")
     if left_out := len(trace) - len(shown):
         lines.append(f"... and {left_out:,} more, which trace=true shows.")
     return "\n".join(lines)

@@ -33,6 +33,7 @@ class Intervals:
     quantiles: np.ndarray  # of error ÷ size, evenly spaced
     limits: tuple[float | None, float | None]  # the target's natural range
     log_target: bool
+    most_exposure: float | None = None  # of the rows that it was calibrated on
 
     @classmethod
     def fit(
@@ -51,7 +52,8 @@ class Intervals:
         if len(predicted) < FEWEST_ROWS or len(parts) < 2:
             return None
         centre = _on_scale(predicted, log_target)
-        errors = _on_scale(rows.target, log_target) - centre
+        most_exposure = None if rows.exposure is None else float(rows.exposure.max())
+        errors = (_on_scale(rows.target, log_target) - centre) / _growth(rows, most_exposure)
         inputs = _inputs(rows, centre, spread)
         encoder = Encoder.fit(inputs, "native", None, False)
         X, misses = encoder.transform(inputs), np.abs(errors)
@@ -61,7 +63,7 @@ class Intervals:
             sizes[held] = _size_model(X[~held], misses[~held]).predict(X[held])
         ratios = errors / np.maximum(sizes, np.finfo(float).tiny)
         whole = Member(encoder, _size_model(X, misses))
-        return cls(whole, _evenly_spaced(ratios, rows.weight), limits, log_target)
+        return cls(whole, _evenly_spaced(ratios, rows.weight), limits, log_target, most_exposure)
 
     def supports(self, level: float) -> bool:
         return self._rank(level) >= 1
@@ -82,7 +84,7 @@ class Intervals:
         if not len(predicted):
             return predicted, predicted
         centre, rank = _on_scale(predicted, self.log_target), self._rank(level)
-        size = self.sizes.predict(_inputs(rows, centre, spread))
+        size = self.sizes.predict(_inputs(rows, centre, spread)) * _growth(rows, self.most_exposure)
         ends = (centre + size * self.quantiles[at] for at in (rank - 1, -rank))
         return tuple(np.clip(np.expm1(e) if self.log_target else e, *self.limits) for e in ends)
 
@@ -103,9 +105,21 @@ def _on_scale(values: np.ndarray, log_target: bool) -> np.ndarray:
     return np.log1p(values) if log_target else values
 
 
+def _growth(rows: Rows, most_exposure: float | None) -> Any:
+    """Chance errors grow as the root of the exposure. Past the largest that was seen, where a
+    wrong rate may be the greater part, they are taken to grow in proportion."""
+    if rows.exposure is None or most_exposure is None:
+        return 1
+    return np.sqrt(rows.exposure * np.maximum(1, rows.exposure / most_exposure))
+
+
 def _inputs(rows: Rows, centre: np.ndarray, spread: np.ndarray) -> pd.DataFrame:
     """With columns named by position, so that no name of the user's can clash."""
-    extras = [centre, spread] if rows.exposure is None else [centre, spread, rows.exposure]
+    extras = (
+        [centre, spread]
+        if rows.exposure is None
+        else [centre / rows.exposure, spread, rows.exposure]
+    )
     columns = [*extras, *(column.values for _, column in rows.features.items())]
     return pd.DataFrame({str(at): column for at, column in enumerate(columns)}, copy=False)
 

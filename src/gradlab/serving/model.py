@@ -49,6 +49,8 @@ class Model:
         contributions : adds `contribution.start`, and `contribution.<column>` for each column.
         expected : for a log target, adds the mean, whose total is right.
         """
+        if not hasattr(rows, "columns"):
+            raise UserError(f"predict takes a DataFrame of raw rows, not a {type(rows).__name__}.")
         read = self.recipe.apply(rows, for_scoring=False)
         columns = self.columns(read, interval, contributions, expected)
         if interval is None and not (contributions or expected):

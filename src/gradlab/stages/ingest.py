@@ -104,6 +104,8 @@ def _doubts(
                 f"'{feature.name}' is blank in {counted(blanks, 'row')}, where an input is blank "
                 "or the result is no finite number."
             )
+        if feature.expression and doubts.is_constant(values):
+            notes.append(f"'{feature.name}' is the same in every row. Letter case counts in text.")
     notes += doubts.stand_ins({name: values for name, (_, values) in read.items()})
     notes += doubts.codes_among({feature.name: values for feature, values in features.items()})
     return doubts.spellings(read) + notes

@@ -36,6 +36,7 @@ def findings(
     yield from _too_few_units(ranking)
     yield from _missing_scores(candidates, ranking.objective)
     yield from _divergence(candidates)
+    yield from _short_history(ranking)
     yield from _losses(candidates, ranking.objective)
     for key in dict.fromkeys(key for candidate in candidates for key in candidate.settings):
         if _changed_nothing(key, candidates, ranking.objective):
@@ -141,6 +142,18 @@ def _share_diverged(case: tuple[Candidate, list[TrialResult]]) -> str:
     if len(diverged) == len(candidate.trials):
         return candidate.label
     return f"{len(diverged)} of {len(candidate.trials)} with {candidate.label}"
+
+
+def _short_history(ranking: Ranking) -> Iterator[str]:
+    first, objective = ranking.leader.trials[0], ranking.objective
+    if first.settings.get("split") != "time" or len(first.folds) < 3:
+        return
+    earliest, *later = (scores[objective.like("val", "rmse")] for scores in first.folds.values())
+    if earliest > 1.5 * max(later):
+        yield (
+            "The first period has the least history, and far larger errors than the later ones, so "
+            "the scores and prediction intervals may be too gloomy. A small split.val starts later."
+        )
 
 
 def _losses(candidates: Sequence[Candidate], objective: Objective) -> Iterator[str]:

@@ -63,7 +63,8 @@ def judge(
     verdict.recommended_run_id = choice.trials[0].run_id
     verdict.leader_cost = entries[ranking.leader].cost
     verdict.headline = f"Recommended: {choice.label}"
-    verdict.result = _scores(choice, [goal.like("test"), goal.like("test", "r2")])
+    in_own_units = ["test_mae"] if goal.in_log_units else []
+    verdict.result = _scores(choice, [goal.like("test"), goal.like("test", "r2"), *in_own_units])
     verdict.reasons = [
         _why_chosen(choice, rankings, level, margin),
         _result(choice, verdict.result, goal),

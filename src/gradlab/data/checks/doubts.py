@@ -81,6 +81,12 @@ def codes_among(features: Mapping[str, Values]) -> list[str]:
     return [f"Read as quantities: {listed(names)}. {advice}"] if names else []
 
 
+def is_constant(values: Values) -> bool:
+    if isinstance(values, np.ndarray):
+        return bool(np.fmin.reduce(values) == np.fmax.reduce(values))
+    return len(values.categories) == 1
+
+
 def stand_ins(columns: Mapping[str, Values]) -> list[str]:
     """A note on each number, such as -999, that seems to stand for a blank."""
     rows = min(_SAMPLE_ROWS, max(200, _SAMPLE_CELLS // len(columns)))
@@ -91,7 +97,7 @@ def stand_ins(columns: Mapping[str, Values]) -> list[str]:
                 names[f"{number:.15g}"].append(name)
     return [
         f"{number} repeats far outside the other values of {listed(columns)}. If it stands for "
-        f"no value, add 'dataset.blanks=[{number}]'."
+        f"no value, add 'dataset.blanks=[{number}]', which holds for every column."
         for number, columns in list(names.items())[:3]
     ]
 
@@ -109,7 +115,7 @@ def _far_out(sample: np.ndarray) -> list[float]:
             stands_apart = gap > min(span, 10 * np.median(np.diff(others)))
             is_far = stands_apart and (value < 0 or gap > span / 4)
         else:
-            is_far = gap > 2 * span and value % 1 == 0 and value != 0  # 0 is mostly meant
+            is_far = gap > 2 * span and value % 1 == 0 and value not in (0, 1)  # mostly meant
         if is_far and counts[end] >= (2 if is_nines else 3):
             found.append(value)
     return found

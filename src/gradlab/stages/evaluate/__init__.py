@@ -8,7 +8,6 @@ from functools import cached_property
 import msgspec
 import numpy as np
 
-from gradlab.config.objective import loss_of
 from gradlab.config.schema import Config
 from gradlab.data.rows import Rows
 from gradlab.data.table import Table

@@ -69,10 +69,10 @@ def measure(quick: bool) -> Iterator[Result]:
             yield race(work, large, PLAIN_BOOSTING, BOOSTING_GRID, launchers, 5, repeats=1)
 
 
-def write_table(folder: Path, rows: int) -> Path:
-    X, y = make_friedman1(rows, 10, noise=1, random_state=0)
+def write_table(folder: Path, rows: int, columns: int = 10) -> Path:
+    X, y = make_friedman1(rows, columns, noise=1, random_state=0)
     path = folder / f"{rows}.csv"
-    table = pl.DataFrame(X, [f"x{j}" for j in range(10)], orient="row").with_columns(y=y)
+    table = pl.DataFrame(X, [f"x{j}" for j in range(columns)], orient="row").with_columns(y=y)
     table.write_csv(path, float_precision=6)
     return path
 

@@ -145,4 +145,5 @@ def test_a_setting_of_a_part_is_swept_and_the_model_stored(new_project):
     project.run("train", "-m", *HOUSES, "model=made", "model.steps.1.n_trees=2,50")
     counts = {run.data.params["model.steps.1.n_trees"] for run in project.trials()}
     assert counts == {"2", "50"}
-    assert load_model("best", root=project.folder).estimator[-1].n_trees_ == 50
+    [member] = load_model("best", root=project.folder).members
+    assert member.estimator[-1].n_trees_ == 50

@@ -14,7 +14,7 @@ from gradlab.models.levels import as_pandas, codes_of, holds_categories
 _BATCH_CELLS = 1 << 19
 
 
-class Table:
+class InputTable:
     """Input that is never copied whole. `levels` holds each category column's known values."""
 
     def __init__(self, X: np.ndarray | pd.DataFrame, levels: Mapping[int, np.ndarray]) -> None:

@@ -26,13 +26,13 @@ STOPPING = frozenset({"n_trees", "n_iterations", "patience", "tol"})
 
 
 @dataclass(frozen=True)
-class Schedule:
+class TrialPlan:
     trials: list[Trial]
     folds: list[int]  # those of the first trial that can run, if it is cross-validated
     seconds: dict[str, float]  # of each stage that ran to check the data
 
 
-def plan(request: Request, _: Tell) -> Schedule:
+def plan(request: Request, _: Tell) -> TrialPlan:
     points = _without_inapplicable(request.points) if request.sweep_name else request.points
     models = (settings["model"] for _, settings in points)
     rivals = list({loss_of(model): model for model in models}.values())
@@ -79,7 +79,7 @@ def _without_inapplicable(points: list[Point]) -> list[Point]:
     return points
 
 
-def _with_checked_data(trials: list[Trial], cache_gb: float) -> Schedule:
+def _with_checked_data(trials: list[Trial], cache_gb: float) -> TrialPlan:
     """Refuses an unknown column, or data that no trial can use, before anything is logged."""
     from gradlab.data.plan import Plan
     from gradlab.pipeline import Pipeline
@@ -101,5 +101,5 @@ def _with_checked_data(trials: list[Trial], cache_gb: float) -> Schedule:
             errors[key] = error
         else:
             seconds = {stage: cache.seconds()[stage] for stage in cache.computed()}
-            return Schedule(trials, list(folds.labels) if folds else [], seconds)
+            return TrialPlan(trials, list(folds.labels) if folds else [], seconds)
     raise next(iter(errors.values()))

@@ -73,9 +73,9 @@ class _Runner:
         self.launch = launch or partial(workers.submit, run_job)
         (planned,) = workers.submit(plan, [request])
         self.store = open_store(request.root)  # while the worker reads the data
-        self.schedule = schedule = planned.result()
-        self.trials = schedule.trials
-        self.preparation = {f"{stage}_seconds": time for stage, time in schedule.seconds.items()}
+        self.plan = planned.result()
+        self.trials = self.plan.trials
+        self.preparation = {f"{stage}_seconds": time for stage, time in self.plan.seconds.items()}
         self.key = digest(sorted(one.key for one in self.trials), self.options.mlflow_experiment)
         self.folder = request.root / SCRATCH / "work" / self.key
         self.experiment_id = self.store.experiment_id(self.options.mlflow_experiment)
@@ -148,7 +148,7 @@ class _Runner:
         is_first = not any(trial.origin or trial.config.members for trial in trials)
         keeps_fits = is_first and keeps_fits_for_a_blend(self.trials)
         work = Job(trials, self.request.root, self.folder, self.options.cache_gb, keeps_fits)
-        folds, n_workers = self.schedule.folds if is_first else [], self.workers.n_workers
+        folds, n_workers = self.plan.folds if is_first else [], self.workers.n_workers
         logged: dict[str, LoggedTrial] = {}
         label = "trials" if is_first or not trials else trials[0].name
         with progress_bar(label, "trial", len(trials)) as bar:
@@ -164,6 +164,6 @@ class _Runner:
 
     def _with_preparation(self, evaluation: Evaluation) -> Evaluation:
         """A lone trial has no sweep run to hold the times of checking its data."""
-        cached = (stage for stage in evaluation.cached if stage not in self.schedule.seconds)
+        cached = (stage for stage in evaluation.cached if stage not in self.plan.seconds)
         record = evaluation.record | Record(metrics=self.preparation)
         return replace(evaluation, record=record, cached=tuple(cached))

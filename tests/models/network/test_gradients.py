@@ -8,7 +8,7 @@ from gradlab.models.contract import TrainingData
 from gradlab.models.losses import LOSS_NAMES, make_loss
 from gradlab.models.network.descent import Schedule, adam_corrections, descend
 from gradlab.models.network.examples import code_data
-from gradlab.models.network.member import Member, Recipe, make_rules
+from gradlab.models.network.member import Learner, TrainingRules, make_rules
 
 N_ROWS, WIDTH = 45, 37  # no multiples of a tile
 
@@ -51,9 +51,9 @@ def member_after_some_steps(loss_name="squared", l2_penalty=0.0):
     weights = rng.uniform(0.8, 1.2, N_ROWS)
     data = code_data(TrainingData(X, rng.gamma(3, size=N_ROWS), sample_weight=weights))
     loss = make_loss(loss_name, quantile=0.7).for_target(data.training.y)
-    recipe = Recipe(loss, 1, WIDTH, 2, N_ROWS, 0.01, l2_penalty, seed=0)
+    recipe = TrainingRules(loss, 1, WIDTH, 2, N_ROWS, 0.01, l2_penalty, seed=0)
     rules = make_rules(data, recipe)
-    member = Member(rules, recipe, data.training, 0)
+    member = Learner(rules, recipe, data.training, 0)
     rules.hiding[:] = 0
     for number in range(1, 6):
         step(member, number)

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from gradlab import BoostingRegressor, TreeRegressor
-from gradlab.models.table import Table
+from gradlab.models.table import InputTable
 from gradlab.models.trees import workers
 from tests.models.trees import naive
 from tests.models.trees.examples import mixed, numbers
@@ -28,7 +28,7 @@ def test_equals_brute_force_with_blanks_and_categories(model):
     start, values = model.contributions(rows)
     predictions = np.log(model.predict(rows)) if model.link == "log" else model.predict(rows)
     np.testing.assert_allclose(start + values.sum(axis=1), predictions, atol=1e-12)
-    bins = forest.binner.bin_table(Table(rows, forest.binner.levels))
+    bins = forest.binner.bin_table(InputTable(rows, forest.binner.levels))
     for row in (0, 200, *np.flatnonzero(rows["a"].isna() & rows["colour"].isna())[:2]):
         expected_start, expected = naive.shapley_values(forest, bins[:, row])
         assert start == pytest.approx(expected_start)

@@ -129,11 +129,11 @@ def test_many_threads_compile_a_kernel_once_and_under_one_name(tmp_path):
     (tmp_path / "use.py").write_text("""
 import os, numba, numpy
 from gradlab.models import compiling
-from gradlab.models.trees.binning import Binner, Table
+from gradlab.models.trees.binning import Binner, InputTable
 compiling.usable_cores = lambda: 128
 X = numpy.zeros((50_000 * compiling.thread_count(), 1))
 assert compiling.thread_count() == int(os.environ["NUMBA_NUM_THREADS"])
-assert (Binner(numpy.full((1, 255), numpy.inf), {}, ()).bin_table(Table(X, {})) == 1).all()
+assert (Binner(numpy.full((1, 255), numpy.inf), {}, ()).bin_table(InputTable(X, {})) == 1).all()
 """)
     written = []
     for n_threads in ("128", "32", "2", "1"):  # the first is cold

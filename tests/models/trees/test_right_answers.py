@@ -7,7 +7,7 @@ from sklearn.ensemble import GradientBoostingRegressor
 from sklearn.tree import DecisionTreeRegressor
 
 from gradlab import BoostingRegressor, TreeRegressor
-from gradlab.models.table import Table
+from gradlab.models.table import InputTable
 from gradlab.models.trees import workers, workspace
 from tests.models.trees import naive
 from tests.models.trees.examples import mixed, numbers, plain
@@ -88,7 +88,7 @@ def test_a_row_gets_the_naive_prediction_in_a_batch_of_any_size(depth):
     model = plain(n_trees=5, max_depth=depth, max_features=0.5).fit(X, y)
     X, _ = mixed(5000, seed=5)
     binner = model.forest_.binner
-    bins = binner.bin_table(Table(X, binner.levels))
+    bins = binner.bin_table(InputTable(X, binner.levels))
     np.testing.assert_array_equal(bins[0], naive.bins_of(X["a"], binner.edges[0]))
     expected = [naive.walk(model.forest_, row) for row in bins.T[-300:]]
     for size in (1, 3, 50, 300, 5000):

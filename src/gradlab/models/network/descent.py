@@ -16,7 +16,7 @@ _MOMENTUM, _MEMORY = np.float32(0.9), np.float32(0.999)  # Adam's β₁ and β�
 _ONE, _NEGLIGIBLE = np.float32(1), np.float32(1e-18)
 
 
-class Objective(NamedTuple):
+class ScaledLoss(NamedTuple):
     """The loss of a row is that of raw = start + scale · the network's output."""
 
     code: int
@@ -40,7 +40,7 @@ class Rules(NamedTuple):
 
     layout: Layout
     basis: Basis
-    objective: Objective
+    objective: ScaledLoss
     group_edges: np.ndarray  # of the parameters that share a speed and a penalty
     speeds: np.ndarray  # as multiples of the learning rate
     penalties: np.ndarray
@@ -104,7 +104,7 @@ def _gather(
 
 @part
 def _judge(
-    outputs: np.ndarray, examples: Examples, rows: np.ndarray, objective: Objective
+    outputs: np.ndarray, examples: Examples, rows: np.ndarray, objective: ScaledLoss
 ) -> float:
     """Replace each output with the gradient of the batch's mean loss there, up to a factor."""
     total, factor = 0.0, 1 / (objective.usual_gradient * len(rows))

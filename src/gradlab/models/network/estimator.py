@@ -17,7 +17,7 @@ from gradlab.models.network.contributions import mean_embeddings, split_by_colum
 from gradlab.models.network.ensemble import Ensemble
 from gradlab.models.network.examples import CodedData, code_data
 from gradlab.models.network.layout import MAX_DEPTH, MAX_WIDTH
-from gradlab.models.network.member import Recipe
+from gradlab.models.network.member import TrainingRules
 from gradlab.models.network.storage import Network, network_from_arrays, network_to_arrays
 from gradlab.models.network.training import train
 from gradlab.models.table import TableEstimator
@@ -159,12 +159,12 @@ class NetworkRegressor(TableEstimator):
                 results.append(estimator)
         return results
 
-    def _recipe(self, data: TrainingData, prepared: CodedData) -> Recipe:
+    def _recipe(self, data: TrainingData, prepared: CodedData) -> TrainingRules:
         loss = make_loss(self.loss, self.quantile, self.power)
         for y in (data.y, data.y_val):
             if y is not None:
                 loss.check_target(y)
-        return Recipe(
+        return TrainingRules(
             loss=loss.for_target(prepared.training.y, prepared.training.weights),
             n_members=int(self.n_members),
             width=int(self.width),

@@ -10,7 +10,7 @@ from gradlab.models.hashing import splitmix64
 from gradlab.models.levels import Levels, learn_levels
 from gradlab.models.losses import Weights
 from gradlab.models.network.inputs import Coding, learn_coding, level_positions
-from gradlab.models.table import Table
+from gradlab.models.table import InputTable
 
 _MOST_ROWS = 1 << 21
 _MOST_VALIDATION_ROWS = 1 << 15
@@ -31,7 +31,7 @@ class CodedData(NamedTuple):
 
 def code_data(data: TrainingData) -> CodedData:
     X, y, weights = _at_most(_MOST_ROWS, data.X, data.y, data.sample_weight)
-    table = Table(X, learn_levels(X))
+    table = InputTable(X, learn_levels(X))
     rows, weights = _distinct_rows(table, y, weights)
     coding = learn_coding(X, _commonest_levels(table, rows), rows)
     # A heavy row is shown several times, since one outsized gradient would upset its step.
@@ -51,7 +51,7 @@ def _at_most(n_rows: int, X: Any, y: np.ndarray, weights: Weights) -> tuple[Any,
     return X, y, np.ones(len(y)) if weights is None else weights
 
 
-def _distinct_rows(table: Table, y: np.ndarray, weights: np.ndarray) -> tuple[Any, np.ndarray]:
+def _distinct_rows(table: InputTable, y: np.ndarray, weights: np.ndarray) -> tuple[Any, np.ndarray]:
     """One of each set of equal rows, with the set's weight, in the order of their hashes.
 
     So the order of the rows does not matter, and a weight of 2 is exactly a row given twice.
@@ -66,7 +66,7 @@ def _distinct_rows(table: Table, y: np.ndarray, weights: np.ndarray) -> tuple[An
     return firsts, np.bincount(sets, weights)
 
 
-def _commonest_levels(table: Table, rows: np.ndarray) -> Levels:
+def _commonest_levels(table: InputTable, rows: np.ndarray) -> Levels:
     kept = dict(table.levels)
     for column, levels in kept.items():
         if len(levels) > _MOST_LEVELS:

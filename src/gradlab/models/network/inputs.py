@@ -12,7 +12,7 @@ from numba import types
 
 from gradlab.models.compiling import inlined, kernel, readable
 from gradlab.models.levels import UNSEEN, Levels
-from gradlab.models.table import Table
+from gradlab.models.table import InputTable
 
 MAX_KNOTS = 33
 UNKNOWN = 0
@@ -43,7 +43,7 @@ class Coding:
         return _FIRST_LEVEL + len(self.levels[column])
 
     def positions(self, X: np.ndarray | pd.DataFrame) -> np.ndarray:
-        table = Table(X, self.levels)
+        table = InputTable(X, self.levels)
         positions = np.empty((len(table), self.n_columns), np.float32)
         numeric = np.array(self.numeric, np.int64)
         for rows in table.batches(at_least=1):
@@ -60,7 +60,7 @@ def level_positions(codes: np.ndarray) -> np.ndarray:
 
 def learn_coding(X: np.ndarray | pd.DataFrame, levels: Levels, rows: np.ndarray) -> Coding:
     """Put knots at the quantiles of those rows, which come in random order."""
-    table = Table(X, levels)
+    table = InputTable(X, levels)
     n_numeric = len(table.numeric)
     centres, spreads = np.zeros(n_numeric), np.ones(n_numeric)
     knots = np.full((n_numeric, MAX_KNOTS), np.inf)

@@ -9,8 +9,8 @@ from gradlab.models.compiling import aligned_zeros, read_only
 from gradlab.models.losses import Loss, weighted_quantile
 from gradlab.models.network.budget import epoch_rows
 from gradlab.models.network.descent import (
-    Objective,
     Rules,
+    ScaledLoss,
     Schedule,
     State,
     descend,
@@ -29,7 +29,7 @@ _EMBEDDING_SPREAD = 0.7  # the standard deviation of slopes and levels at the st
 _HIDDEN_ROWS = 10  # a level is hidden in about this many of its rows each pass
 
 
-class Recipe(NamedTuple):
+class TrainingRules(NamedTuple):
     loss: Loss
     n_members: int
     width: int
@@ -40,10 +40,10 @@ class Recipe(NamedTuple):
     seed: int
 
 
-class Member:
+class Learner:
     """One network in training, with its own random start and order of rows."""
 
-    def __init__(self, rules: Rules, recipe: Recipe, examples: Examples, index: int) -> None:
+    def __init__(self, rules: Rules, recipe: TrainingRules, examples: Examples, index: int) -> None:
         self.rules, self.examples = rules, Examples(*map(read_only, examples))
         self.random = np.random.default_rng([recipe.seed, index])
         self.waiting = np.empty(0, np.int64)  # the rest of the current pass
@@ -86,7 +86,7 @@ class Member:
             n_inputs = width
 
 
-def make_rules(data: CodedData, recipe: Recipe) -> Rules:
+def make_rules(data: CodedData, recipe: TrainingRules) -> Rules:
     layout = lay_out(data.coding, recipe.width, recipe.depth)
     first_level = SLOT * layout.slots["end"][: len(data.coding.knots)].max(initial=0)
     groups = [(0, 1, 1), (first_level, 1, _LEVEL_PENALTY), (layout.scales, _SCALE_SPEED, 1)]
@@ -105,10 +105,10 @@ def make_rules(data: CodedData, recipe: Recipe) -> Rules:
     )
 
 
-def _objective(loss: Loss, examples: Examples) -> Objective:
+def _objective(loss: Loss, examples: Examples) -> ScaledLoss:
     _, y, weights = examples
     if y.min() == y.max():
-        return Objective(code_of(loss), loss.parameter, float(loss.to_raw(y[0])), 0.0, 1.0)
+        return ScaledLoss(code_of(loss), loss.parameter, float(loss.to_raw(y[0])), 0.0, 1.0)
     start = loss.best_constant(y, weights)
     with np.errstate(over="ignore"):  # the loss curves refuse such a target
         errors = np.abs(y - loss.to_prediction(start))
@@ -119,7 +119,7 @@ def _objective(loss: Loss, examples: Examples) -> Objective:
         scale = min(scale / float(np.exp(start)), 1.0)
     gradients, _ = loss.derivatives(y, start, loss.parameter)
     usual_gradient = float(np.average(np.abs(gradients), weights=weights))
-    return Objective(code_of(loss), loss.parameter, start, scale, usual_gradient)
+    return ScaledLoss(code_of(loss), loss.parameter, start, scale, usual_gradient)
 
 
 def _hiding(layout: Layout, positions: np.ndarray) -> np.ndarray:

@@ -16,7 +16,7 @@ from gradlab.models.network.descent import (
 )
 from gradlab.models.network.ensemble import Ensemble
 from gradlab.models.network.examples import CodedData
-from gradlab.models.network.member import Member, Recipe, make_rules
+from gradlab.models.network.member import Learner, TrainingRules, make_rules
 from gradlab.models.trees.workers import for_each, worker_count
 
 _WARM_UP_STEPS = 30
@@ -26,12 +26,12 @@ _WORK_PER_THREAD = 1 << 23
 
 
 def train(
-    data: CodedData, recipe: Recipe, stoppings: Sequence[Stopping], on_progress: OnProgress
+    data: CodedData, recipe: TrainingRules, stoppings: Sequence[Stopping], on_progress: OnProgress
 ) -> list[tuple[Ensemble, History] | DivergenceError]:
     """One run, as long as any stopping needs, and what each of them keeps of it."""
     loss, examples, held_out = recipe.loss, data.training, data.validation
     rules = make_rules(data, recipe)
-    members = [Member(rules, recipe, examples, index) for index in range(recipe.n_members)]
+    members = [Learner(rules, recipe, examples, index) for index in range(recipe.n_members)]
     start, scale = rules.objective.start, rules.objective.scale
     bounds = (float(loss.to_raw(y)) for y in (examples.y.min(), examples.y.max()))
     ensemble = Ensemble(rules.layout, _averaged(members), start, scale, *bounds)
@@ -59,13 +59,13 @@ def train(
     return [(kept[r.best_step], r) if isinstance(r, History) else r for r in results]
 
 
-def _averaged(members: list[Member]) -> np.ndarray:
+def _averaged(members: list[Learner]) -> np.ndarray:
     result = aligned_zeros(len(members), members[0].rules.layout.size, np.float32)
     return np.stack([member.averaged() for member in members], out=result)
 
 
 def _run_epoch(
-    members: list[Member], recipe: Recipe, epoch: int, report: Callable[[], None]
+    members: list[Learner], recipe: TrainingRules, epoch: int, report: Callable[[], None]
 ) -> float:
     """Returns the mean loss that the members met on the way."""
     n_rows = epoch_rows(len(members[0].examples.y))
@@ -87,6 +87,6 @@ def _run_epoch(
             (_RECENCY + 1) / (steps + _RECENCY),
         )
         n_threads = min(len(members), worker_count(len(steps) * step_work, _WORK_PER_THREAD))
-        for_each(partial(Member.take_steps, schedule=schedule), members, n_threads)
+        for_each(partial(Learner.take_steps, schedule=schedule), members, n_threads)
         report()
     return sum(member.loss for member in members) / (len(members) * n_rows)

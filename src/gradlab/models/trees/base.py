@@ -13,7 +13,7 @@ from gradlab.models.contract import DivergenceError, OnProgress, TrainingData
 from gradlab.models.curves import Stopping
 from gradlab.models.levels import learn_levels
 from gradlab.models.losses import Link, Loss, Squared
-from gradlab.models.table import Table, TableEstimator
+from gradlab.models.table import InputTable, TableEstimator
 from gradlab.models.trees.binning import BinnedData, Binner, bin_data
 from gradlab.models.trees.edges import MAX_BINS
 from gradlab.models.trees.forest import Forest
@@ -62,8 +62,8 @@ class BaseTrees(TableEstimator):
     def _prepare(self, data: TrainingData) -> BinnedData:
         if len(data.y) > MAX_ROWS:
             raise ValueError(f"Trees take at most {MAX_ROWS:,} rows, not {len(data.y):,}.")
-        table = Table(data.X, learn_levels(data.X))
-        validation = None if data.X_val is None else Table(data.X_val, table.levels)
+        table = InputTable(data.X, learn_levels(data.X))
+        validation = None if data.X_val is None else InputTable(data.X_val, table.levels)
         weights, _ = scaled_weights(data.sample_weight)
         return bin_data(table, data.y, weights, validation, self.max_bins)
 
@@ -90,7 +90,7 @@ class BaseTrees(TableEstimator):
         return results
 
     def _predict(self, X: Any) -> np.ndarray:
-        return self.forest_.predict(Table(X, self.forest_.binner.levels), [self.n_trees_])[0]
+        return self.forest_.predict(InputTable(X, self.forest_.binner.levels), [self.n_trees_])[0]
 
     @classmethod
     def predict_together(cls, estimators: Sequence[Self], X: Any) -> list[np.ndarray]:
@@ -164,5 +164,5 @@ class BaseTrees(TableEstimator):
         self.forest_ = forest_from_arrays(arrays)
         self.n_features_in_ = int(self.forest_.binner.features.max()) + 1
 
-    def _table(self, X: Any) -> Table:
-        return Table(self._input(X), self.forest_.binner.levels)
+    def _table(self, X: Any) -> InputTable:
+        return InputTable(self._input(X), self.forest_.binner.levels)

@@ -21,7 +21,7 @@ from gradlab.models.compiling import (
     unsigned,
 )
 from gradlab.models.losses import Weights
-from gradlab.models.table import Table
+from gradlab.models.table import InputTable
 from gradlab.models.trees.categories import CategoryColumn, encode_category
 from gradlab.models.trees.edges import MAX_BINS, find_edges, sample_rows
 from gradlab.models.trees.intrinsics import count_reached
@@ -86,7 +86,7 @@ class Binner:
                 row.view(np.int64)[_FEW_BINS + 1 :][: len(cuts)] = cuts + 1
         return search
 
-    def codes(self, table: Table) -> dict[int, np.ndarray]:
+    def codes(self, table: InputTable) -> dict[int, np.ndarray]:
         return {feature: table.codes(feature) for feature in self.levels}
 
     def bin_categories(
@@ -96,7 +96,7 @@ class Binner:
         for index, column in enumerate(self.category_columns, len(self.edges)):
             bins[index] = column.bins.take(codes[column.feature][rows])
 
-    def bin_table(self, table: Table) -> np.ndarray:
+    def bin_table(self, table: InputTable) -> np.ndarray:
         bins = np.empty((len(self.features), len(table)), np.uint8)
         codes, numeric = self.codes(table), np.arange(len(self.edges))
 
@@ -117,7 +117,7 @@ class BinnedData(NamedTuple):
 
 
 def bin_data(
-    train: Table, y: np.ndarray, weights: Weights, validation: Table | None, max_bins: int
+    train: InputTable, y: np.ndarray, weights: Weights, validation: InputTable | None, max_bins: int
 ) -> BinnedData:
     edges = _find_all_edges(train, max_bins)
     encoded = [
@@ -144,7 +144,7 @@ def bin_data(
     return BinnedData(binner, by_column, by_row, binner.bin_table(validation))
 
 
-def _find_all_edges(table: Table, max_bins: int) -> np.ndarray:
+def _find_all_edges(table: InputTable, max_bins: int) -> np.ndarray:
     edges = np.full((len(table.numeric), MAX_BINS), np.inf)
     rows = sample_rows(len(table))
 

@@ -13,7 +13,7 @@ from gradlab.models.trees import histograms, splitting
 from gradlab.models.trees.histograms import STRIDE
 from gradlab.models.trees.nodes import goes_right
 from gradlab.models.trees.splitting import Column
-from gradlab.models.trees.workspace import Scoring, Workspace
+from gradlab.models.trees.workspace import GainSpace, Workspace
 
 NO_SLOT = -1
 NOT_DRAWN = -1  # in place of a column's score
@@ -103,14 +103,14 @@ def gather_squares(work: Workspace, large: int, small: int, workers: slice) -> N
 
 
 @inlined
-def column_of(scoring: Scoring, slot: int, column: int) -> Column:
+def column_of(scoring: GainSpace, slot: int, column: int) -> Column:
     bins = slice(column * STRIDE, column * STRIDE + scoring.n_bins[column])
     return scoring.histograms[slot, bins], scoring.hessians[slot, bins]
 
 
 @part
 def score_columns(
-    scoring: Scoring, worker: int, large: int, small: int, workers: slice, columns: slice
+    scoring: GainSpace, worker: int, large: int, small: int, workers: slice, columns: slice
 ) -> None:
     """Gather what `workers` have counted, and score both children's columns."""
     rules, width = scoring.rules, 2 if scoring.rules.has_hessians else 1
@@ -136,7 +136,7 @@ def score_columns(
 
 
 @spliced
-def _score_column(scoring: Scoring, worker: int, index: int, column: int) -> None:
+def _score_column(scoring: GainSpace, worker: int, index: int, column: int) -> None:
     if scoring.scores[index, column] == NOT_DRAWN:
         return
     totals, slot = column_of(scoring, index, column), scoring.slots[index]

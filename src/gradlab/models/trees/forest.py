@@ -11,7 +11,7 @@ from numba import from_dtype, types
 
 from gradlab.models.compiling import kernel, readable
 from gradlab.models.losses import Link
-from gradlab.models.table import Table
+from gradlab.models.table import InputTable
 from gradlab.models.trees.binning import BINS, INTEGERS, NUMBERS, SEARCH, Binner, bin_numbers
 from gradlab.models.trees.nodes import BLOCK_ROWS, NODE, add_trees, new_positions
 from gradlab.models.trees.workers import for_each, worker_count
@@ -53,7 +53,7 @@ class Forest:
     def _search(self) -> np.ndarray:
         return self.binner.search_for(self.nodes["column"], self.nodes["last_left_bin"])
 
-    def predict(self, table: Table, tree_counts: Sequence[int]) -> np.ndarray:
+    def predict(self, table: InputTable, tree_counts: Sequence[int]) -> np.ndarray:
         """A row of predictions for each of these rising numbers of trees, from one walk."""
         binner, used, n_rows = self.binner, self._numeric_columns_used, len(table)
         predictions = np.empty((len(tree_counts), n_rows))
@@ -91,7 +91,7 @@ class Forest:
     def to_prediction(self, raw: np.ndarray) -> np.ndarray:
         return np.exp(raw) if self.link == "log" else raw
 
-    def outputs(self, table: Table) -> Iterator[np.ndarray]:
+    def outputs(self, table: InputTable) -> Iterator[np.ndarray]:
         """Each tree's output for every row."""
         bins = self.binner.bin_table(table)
         nothing_to_bin = np.empty((0, 0)), self._search, np.empty(0, np.int64), bins
@@ -102,7 +102,7 @@ class Forest:
             yield output[0]
 
 
-def _batches(table: Table, n_threads: int, head_start: int) -> list[slice]:
+def _batches(table: InputTable, n_threads: int, head_start: int) -> list[slice]:
     """With one batch a thread, the caller's is the longer, so that it need not sleep and wake."""
     batches = table.batches(n_threads)
     size = (len(table) - head_start) // n_threads // _VECTOR_BYTES * _VECTOR_BYTES

@@ -11,7 +11,7 @@ from gradlab.models.trees.histograms import rows_of, scale_for, sum_of
 from gradlab.models.trees.intrinsics import atomic_add
 from gradlab.models.trees.leaves import refit_leaf
 from gradlab.models.trees.splitting import CUT_BITS, NO_SPLIT, fit_in, fit_of, weight_of
-from gradlab.models.trees.workspace import Scoring, Workspace
+from gradlab.models.trees.workspace import GainSpace, Workspace
 
 _ROUNDING = 1e-13  # a smaller relative gain is rounding error
 # The fixed-point unit may be hiding a node's splits if the best one gains less than this many
@@ -74,7 +74,7 @@ def _may_hide_a_split(rules: Any, slot: Any, scores: np.ndarray) -> bool:
 
 @part
 def _split(
-    scoring: Scoring, nodes: np.ndarray, n_nodes: np.ndarray, worker: int, large: int, small: int
+    scoring: GainSpace, nodes: np.ndarray, n_nodes: np.ndarray, worker: int, large: int, small: int
 ) -> bool:
     rules, scores, slot = scoring.rules, scoring.scores[large], scoring.slots[large]
     node, best = nodes[slot.node], _best_column(scores)

@@ -14,7 +14,7 @@ _MOST_MEAN_COUNT = 10
 _ROUNDING = 1e-12
 
 
-class Objective(NamedTuple):
+class LossOnTarget(NamedTuple):
     loss: Loss
     start: float  # the best constant, on the link's scale
     weights: Weights  # of the training rows
@@ -30,7 +30,7 @@ class Objective(NamedTuple):
         return np.where(losses < self.rounding, 0.0, losses)
 
 
-def objective_for(loss: Loss, data: TrainingData) -> Objective:
+def objective_for(loss: Loss, data: TrainingData) -> LossOnTarget:
     y, (weights, are_counts) = data.y, scaled_weights(data.sample_weight)
     loss = loss.for_target(y, weights)
     start = loss.best_constant(y, weights)
@@ -50,7 +50,7 @@ def objective_for(loss: Loss, data: TrainingData) -> Objective:
         dispersion = np.average(squares, weights=weights) / mean_hessian
         rounding = _ROUNDING * mean_hessian
     n_counted = int(weights.sum()) if weights is not None and are_counts else len(y)
-    return Objective(
+    return LossOnTarget(
         loss, start, weights, are_counts, n_counted, dispersion, constant_terms, rounding
     )
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from gradlab.models.compiled_losses import code_of
 from gradlab.models.trees.binning import BinnedData
-from gradlab.models.trees.objective import Objective
+from gradlab.models.trees.objective import LossOnTarget
 
 _FEWEST_TO_SAMPLE = 64  # fewer rows are all used, so their fit does not depend on their order
 
@@ -60,7 +60,7 @@ class Growth(NamedTuple):
 
 
 def new_rules(
-    binned: BinnedData, objective: Objective, growth: Growth, n_workers: int, n_chunks: int
+    binned: BinnedData, objective: LossOnTarget, growth: Growth, n_workers: int, n_chunks: int
 ) -> Any:
     n_columns, n_rows = binned.by_column.shape
     loss, count_bits = objective.loss, objective.n_counted.bit_length()

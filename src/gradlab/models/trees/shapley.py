@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gradlab.models.compiling import aligned_zeros, inlined, kernel, read_only, unsigned
-from gradlab.models.table import Table
+from gradlab.models.table import InputTable
 from gradlab.models.trees.forest import Forest
 from gradlab.models.trees.workers import for_each, worker_count
 
@@ -57,7 +57,7 @@ def expected_value(forest: Forest) -> float:
     return float(forest.start + forest.learning_rate * (shares * nodes["output"])[is_leaf].sum())
 
 
-def shapley_values(forest: Forest, table: Table) -> np.ndarray:
+def shapley_values(forest: Forest, table: InputTable) -> np.ndarray:
     n_rows, n_features = table.source.shape
     nodes, bounds = read_only(forest.nodes), read_only(forest.bounds, np.int64)
     features, bins = read_only(forest.binner.features, np.int64), forest.binner.bin_table(table)

@@ -10,7 +10,7 @@ from gradlab.models.contract import TrainingData
 from gradlab.models.trees.binning import BinnedData
 from gradlab.models.trees.histograms import STRIDE, Samples
 from gradlab.models.trees.nodes import BLOCK_ROWS, NODE
-from gradlab.models.trees.objective import Objective
+from gradlab.models.trees.objective import LossOnTarget
 from gradlab.models.trees.rules import Growth, new_rules
 from gradlab.models.trees.workers import new_queue, worker_count
 
@@ -46,7 +46,7 @@ BLOCK_SUMS = np.dtype(
 JOB = np.dtype([("kind", np.int64), ("large", np.int64), ("small", np.int64)])
 
 
-class Scoring(NamedTuple):
+class GainSpace(NamedTuple):
     """The part of the workspace that turns counted rows into scores."""
 
     rules: Any
@@ -67,7 +67,7 @@ class Scoring(NamedTuple):
 class Workspace(NamedTuple):
     """A call copies all these fields, so what runs for each node is inlined or takes only some."""
 
-    scoring: Scoring
+    scoring: GainSpace
     samples: Samples
     validation: np.ndarray
     # Of the training rows, then of the validation rows.
@@ -94,7 +94,7 @@ class Workspace(NamedTuple):
 
 
 def new_workspace(
-    binned: BinnedData, data: TrainingData, objective: Objective, growth: Growth
+    binned: BinnedData, data: TrainingData, objective: LossOnTarget, growth: Growth
 ) -> Workspace:
     n_columns, n_rows = binned.by_column.shape
     n_workers = worker_count(n_rows * n_columns, _CELLS_PER_THREAD)
@@ -140,12 +140,12 @@ def new_workspace(
 
 def _new_scoring(
     binned: BinnedData, rules: Any, monotone: Sequence[int], n_workers: int
-) -> Scoring:
+) -> GainSpace:
     features, width = binned.binner.features, 2 if rules["has_hessians"] else 1
     n_slots = rules["shared_slots"] + n_workers * rules["stack_slots"]
     histograms = aligned_zeros(width * n_slots, len(features) * STRIDE, np.int64)
     scratch = aligned_zeros(n_workers, _CHUNK_ROWS // 4, np.int64)
-    return Scoring(
+    return GainSpace(
         rules=rules,
         n_bins=(binned.by_column.max(axis=1).astype(np.int64) | 7) + 1,  # whole vectors
         unordered=binned.binner.unordered.copy(),
@@ -159,7 +159,7 @@ def _new_scoring(
     )
 
 
-def _all_weights(data: TrainingData, objective: Objective) -> np.ndarray:
+def _all_weights(data: TrainingData, objective: LossOnTarget) -> np.ndarray:
     held_out = data.sample_weight_val
     if objective.weights is None and held_out is None:
         return np.empty(0)

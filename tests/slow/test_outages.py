@@ -45,6 +45,9 @@ def test_lost_answers_and_failing_gateways_repeat_nothing(server, log_in, projec
         project.run("register", f"name={user}")
     assert statuses(project) == ["FINISHED"]
     assert len(project.store.client.search_model_versions(f"name = '{user}'")) == 1
+    experiment = project.store.client.get_experiment_by_name(user).experiment_id
+    models = project.store.client.search_logged_models([experiment])
+    assert len({model.source_run_id for model in models}) == len(models) > 0
 
 
 def test_giving_up_loses_no_finished_fit(server, log_in, project, gates, monkeypatch):

@@ -1,4 +1,4 @@
-"""stored/ holds a model of each kind and format version. They are never to be made again."""
+"""stored/ holds models of each kind and each format version. They are never to be made again."""
 
 import io
 import json
@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from gradlab.errors import UserError
-from gradlab.models.kinds import _CLASSES
+from gradlab.models.kinds import _CLASSES, kind_of
 from gradlab.serving.archive import pack, unpack
 
 STORED = Path(__file__).parent / "stored"
@@ -20,9 +20,17 @@ PREDICTIONS = pd.read_csv(STORED / "predictions.csv")
 BOOSTING = STORED / "1-boosting.gradlab"
 
 
-def test_every_kind_has_a_stored_model_of_this_format():
-    kinds = [*_CLASSES, "foreign"]
-    assert {f"1-{kind}" for kind in kinds} <= set(PREDICTIONS)
+def test_every_kind_has_a_stored_model():
+    members = (member for file in STORED.glob("*.gradlab") for member in unpack(file).members)
+    assert {kind_of(member.estimator) for member in members} == {*_CLASSES, "foreign"}
+
+
+@pytest.mark.parametrize("name", ["2-network", "2-blend"])
+def test_a_stored_model_gives_the_intervals_that_it_did(name):
+    model = unpack(STORED / f"{name}.gradlab")
+    made = model.predict(ROWS, interval=0.8, expected=model.log_target).add_prefix(f"{name} ")
+    then = pd.read_csv(STORED / "predictions-2.csv").filter(like=name)
+    pd.testing.assert_frame_equal(made, then, rtol=1e-5)  # the network works in single precision
 
 
 @pytest.mark.parametrize("name", PREDICTIONS)

@@ -43,7 +43,7 @@ ui: .venv/.run ## Serve the MLflow UI on the runs
 test: setup ## Run the tests
 	$(BIN)/pytest -n auto --dist worksteal --ignore tests/slow $(ARGS)
 
-test-slow: setup ## Run the tests on a real MLflow server and a real Slurm: see docs/cluster.md
+test-slow: setup ## Run the tests of MLflow's UI, a real server and a real Slurm: see docs/cluster.md
 	$(BIN)/pytest tests/slow $(ARGS)
 
 test-lowest: | $(UV) ## Run the core tests on the oldest libraries that pyproject.toml allows

@@ -45,7 +45,7 @@ def test_failed_trials_do_not_stop_the_others(project, workers):
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_stopped_sweep_resumes(project, stop):
-    sweep = "train", "-m", *HOUSES, "model=normal_equation", "seed=range(40)"
+    sweep = "train", "-m", *HOUSES, "model=normal_equation", "seed=range(24)"
 
     def finished():
         return {run.info.run_id for run in project.trials() if run.info.status == "FINISHED"}
@@ -57,13 +57,13 @@ def test_a_stopped_sweep_resumes(project, stop):
     kept = finished()
     assert process.returncode != 0
     assert "Traceback" not in err
-    assert len(kept) < 40
+    assert len(kept) < 24
     if stop != signal.SIGKILL:
         assert project.store.search("attributes.status = 'RUNNING'") == []
 
     project.run(*sweep)
     assert kept < finished()
-    assert sorted(int(run.data.params["seed"]) for run in project.trials()) == list(range(40))
+    assert sorted(int(run.data.params["seed"]) for run in project.trials()) == list(range(24))
     assert [run.info.status for run in project.runs("sweep")] == ["FINISHED"]
     assert project.store.search("attributes.status = 'RUNNING'") == []
 

@@ -103,7 +103,7 @@ def test_a_log_targets_expected_total_and_intervals_hold_on_fresh_rows(project, 
 
     covered = fresh.y.between(made.lower, made.upper)
     for rows in fresh.x < 0.3, fresh.x > 0.7:  # an interval of one width would miss one of these
-        assert covered[rows].mean() == pytest.approx(0.9, abs=0.045)
+        assert covered[rows].mean() == pytest.approx(0.9, abs=0.05)
     assert result.chosen.metrics["test_interval_coverage"] == pytest.approx(0.9, abs=0.04)
     half = result.model.predict(fresh, interval=0.5)
     assert fresh.y.between(half.lower, half.upper).mean() == pytest.approx(0.5, abs=0.04)

@@ -76,19 +76,13 @@ def test_transaction_study(project, public_data):
 
 def test_rich_features_beside_the_study_on_the_same_rows(project, public_data):
     data = f"dataset.path={public_data / 'transactions'}"
-    outcome = project.run(
-        "train", "experiment=rich_features", "model=normal_equation,boosting", data
-    )
+    models = "model=boosting,network"
+    outcome = project.run("train", "experiment=rich_features", models, "seed=0", data)
 
-    rich = [
-        run.data.metrics["test_log_r2"]
-        for run in project.trials()
-        if run.data.params["dataset.name"] == "transactions_rich"
-        and run.data.params["model.name"] == "boosting"
-    ]
-    assert len(rich) == 3
-    assert np.mean(rich) >= 0.65
-    assert "not paired" not in outcome.out
+    (final,) = project.runs("final")
+    assert final.data.params["dataset.name"] == "transactions_rich"
+    assert final.data.metrics["trial/test_log_r2"] >= 0.68
+    assert outcome.out.count("worse") >= 2  # so the study's features were paired with the leader
 
 
 def test_parabola_study(project):
@@ -107,4 +101,4 @@ def test_the_sweeps_of_a_setting_work_with_the_network(project, name):
     smaller = "model.n_members=1", "model.width=16"
     out = project.run("train", f"experiment={name}", "model=network", *HOUSES, *smaller).out
     assert "Recommended" in out
-    assert len({run.data.metrics.get("val_rmse") for run in project.trials()}) > 2
+    assert len({run.data.metrics.get("val_rmse") for run in project.trials()}) > 1

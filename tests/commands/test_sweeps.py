@@ -48,7 +48,7 @@ def test_a_key_applies_to_the_models_that_have_it(project):
         "train", "-m", *HOUSES, "model=mean,sgd,boosting", "model.n_trees=3,6", "model.patience=2"
     )
     names = sorted(run.info.run_name for run in project.trials())
-    assert names == ["boosting n_trees=3", "boosting n_trees=6", "mean", "sgd"]
+    assert names == ["blend", "boosting n_trees=3", "boosting n_trees=6", "mean", "sgd"]
     assert [run.data.params.get("model.patience") for run in project.trials()].count("2") == 3
 
 
@@ -91,8 +91,8 @@ def test_a_widened_sweep_trains_only_what_is_new(project):
     project.run("train", "-m", *HOUSES, "model.n_trees=30", "model.max_depth=1,2")
     first, _, last = (run.info.run_id for run in project.runs("sweep"))
     assert "2 trials, ranked" in project.run("compare", f"sweep={first}").out
-    both = project.run("compare", f"sweep={first},{last[:8]}").out.splitlines()
-    assert "4 trials, ranked" in both[0]
+    both = project.run("compare", f"sweep={first},{last[:8]}").out
+    both = both[both.index("4 trials, ranked") :].splitlines()
     assert {"n_trees", "max_depth"} == set(both[2].split()[1:3])
 
 

@@ -79,6 +79,7 @@ def test_awkward_names_need_no_quoting(project):
     plain = project.train(*HOUSES, "dataset.features=[area,town,estate]", "model=normal_equation")
     awkward = project.train(
         "dataset=table",
+        "split=random",
         "dataset.path=größe (1).csv",
         "dataset.target=Price ($), net",
         "dataset.features=[2024,größe [m²],${x}]",

@@ -62,7 +62,11 @@ def test_every_model_loads_elsewhere_and_predicts_as_in_training(trained, new_pr
 
     assert len(runs) == 14
     for run, line in zip(runs, outcome.out.splitlines(), strict=True):
-        assert json.loads(line) == stored_predictions(run), run.info.run_name
+        stored = pd.read_parquet(artifact(run, "predictions.parquet")).sort_values("row")
+        stored["loaded"] = json.loads(line)
+        if run.info.run_name == "blend":  # whose validation rows are scored with other weights
+            stored = stored[stored.split != "val"]
+        assert stored.loaded.tolist() == stored.prediction.tolist(), run.info.run_name
 
 
 def test_requirements_name_the_stored_wheel_and_never_an_index_gradlab(trained):

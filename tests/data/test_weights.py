@@ -25,7 +25,8 @@ def cleaned(folder, content=POLICIES, **settings):
 def test_they_are_in_the_frame_but_no_features_unless_named(tmp_path):
     table = cleaned(tmp_path)
     assert (table.weight, table.exposure, table.dates) == ("w", "years", ["since"])
-    assert table.frame[["w", "years"]].to_numpy().tolist() == RAW[["w", "years"]].values.tolist()
+    weighted = RAW[RAW.w > 0][["w", "years"]]
+    assert table.frame[["w", "years"]].to_numpy().tolist() == weighted.to_numpy().tolist()
     assert table.recipe.sources == {"since.month": "since", "since.weekday": "since", "car": "car"}
     encoder = Encoder.fit(table.frame[table.features], "one_hot", "mean", True)
     assert encoder.sources == ["since.month", "since.weekday", "car", "car"]
@@ -62,7 +63,7 @@ def test_a_bad_value_is_refused_with_its_row(tmp_path, row, message):
 
 
 def test_a_row_that_is_dropped_may_have_any_value(tmp_path):
-    assert len(cleaned(tmp_path, f"{POLICIES}2024-01-01,a,-1,0,\n").frame) == 7
+    assert len(cleaned(tmp_path, f"{POLICIES}2024-01-01,a,-1,0,\n").frame) == (RAW.w > 0).sum()
 
 
 def test_settings_that_cannot_work(tmp_path):

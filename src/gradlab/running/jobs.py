@@ -11,9 +11,11 @@ from pickle import PicklingError
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
+import msgspec
+
 from gradlab.config.parse import parse_config
 from gradlab.config.schema import Config
-from gradlab.config.trial import Trial
+from gradlab.config.trial import Origin, Trial
 from gradlab.data.sources import DataChanged
 from gradlab.errors import UserError, without_passwords
 from gradlab.provenance import digest
@@ -39,6 +41,7 @@ class Job:
     cache_gb: float
     keeps_fits: bool = False  # in the folder, for a blend to come
     only_fold: int | None = None  # then it leaves just that fold, for the trials' own job
+    refits: bool = False  # a lone trial goes straight on to its final model, while it is logged
 
     def one_by_one(self) -> list["Job"]:
         """Only running them alone shows which trial is at fault."""
@@ -49,6 +52,10 @@ def run_job(job: Job, tell: Tell = lambda _: None) -> None:
     try:
         for trial, evaluation in zip(job.trials, _Work(job, tell).evaluations(), strict=False):
             cache.save(evaluation, job.folder / trial.key)
+            if job.refits and evaluation.model:
+                config = msgspec.json.decode(evaluation.record.files["final.json"], type=Config)
+                final = trial.final(config, Origin(evaluation.model.archive))
+                run_job(replace(job, trials=[final], refits=False), tell)
     except Exception as error:
         if isinstance(error, DataChanged) or getattr(error, "errno", None) in _DISK_FAULTS:
             raise  # no fault of this trial, and the next would fare no better

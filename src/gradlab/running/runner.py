@@ -10,14 +10,14 @@ from functools import partial
 from filelock import FileLock
 
 from gradlab.config.objective import Objective
-from gradlab.config.trial import Trial
+from gradlab.config.trial import Origin, Trial
 from gradlab.errors import UserError
 from gradlab.paths import SCRATCH
 from gradlab.progress import progress_bar
 from gradlab.provenance import digest
 from gradlab.record import Evaluation, Record
+from gradlab.running.blending import blends, keeps_fits_for_a_blend
 from gradlab.running.dispatch import Launch, count_workers, dispatch
-from gradlab.running.follow_ups import blends, final_trial, keeps_fits_for_a_blend
 from gradlab.running.grid import Point, Request
 from gradlab.running.jobs import Job, run_job
 from gradlab.running.plan import plan
@@ -137,7 +137,9 @@ class _Runner:
         chosen = result.chosen
         if not (self.options.refit and chosen and chosen.has_model):
             return result
-        (final,) = self.obtain([final_trial(self.planned[chosen.id], chosen)])
+        scores = {k: v for k, v in chosen.metrics.items() if k.startswith(("val_", "test_"))}
+        origin = Origin(chosen.archive(), chosen.id, scores)
+        (final,) = self.obtain([self.planned[chosen.id].final(chosen.final_config(), origin)])
         return result.with_final(final)
 
     def _train(self, trials: list[Trial]) -> dict[str, LoggedTrial]:
@@ -148,6 +150,7 @@ class _Runner:
         is_first = not any(trial.origin or trial.config.members for trial in trials)
         keeps_fits = is_first and keeps_fits_for_a_blend(self.trials)
         work = Job(trials, self.request.root, self.folder, self.options.cache_gb, keeps_fits)
+        work = replace(work, refits=is_first and self.options.refit and not self.sweep)
         folds, n_workers = self.plan.folds if is_first else [], self.workers.n_workers
         logged: dict[str, LoggedTrial] = {}
         label = "trials" if is_first or not trials else trials[0].name

@@ -8,7 +8,7 @@ import pytest
 from sklearn.base import clone
 from sklearn.datasets import make_friedman1
 from sklearn.ensemble import HistGradientBoostingRegressor
-from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.estimator_checks import check_estimator
 
 from gradlab import DivergenceError, NetworkRegressor
 from gradlab.models.contract import TrainingData
@@ -46,9 +46,8 @@ def fitted():
     return small().fit(X, Y, X_VAL, Y_VAL)
 
 
-@parametrize_with_checks([small(n_iterations=30)])
-def test_scikit_learns_checks(estimator, check):
-    check(estimator)
+def test_scikit_learns_checks():
+    check_estimator(small(n_iterations=30), on_skip=None)
 
 
 def test_the_defaults_beat_boosting_on_a_smooth_target():

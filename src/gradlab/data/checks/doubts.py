@@ -14,6 +14,7 @@ from gradlab.data.values.reading import Values
 
 _CODE = re.compile(r"\b(id|code|zip|zipcode|postcode|plz|mcc|sku)$")
 _NUMBER_LIKE = r"(?:[^\W\d]{1,6}\.? )?\W{0,3}\d[\d.,:' ]*(?:\D.{0,15})?"
+_HUNDREDS = 100
 _MANY_LABELS = 20
 _SAMPLE_CELLS, _SAMPLE_ROWS = 1_000_000, 20_000
 
@@ -40,7 +41,9 @@ def numbers_as_categories(name: str, values: Values, odd_word: str | None) -> li
     """`odd_word` is what made categories of a column of mostly numbers or dates."""
     if isinstance(values, pd.Categorical) and len(labels := values.categories) >= _MANY_LABELS:
         sample = labels[:: len(labels) // 1000 + 1]
-        if sample.str.fullmatch(_NUMBER_LIKE).mean() >= 0.5:
+        # A few dozen of `shop 1`, `shop 2` are just what they seem.
+        are_names = len(labels) < _HUNDREDS and sample.str.match(r"[^\W\d]").all()
+        if not are_names and sample.str.fullmatch(_NUMBER_LIKE).mean() >= 0.5:
             endings = sample.str.replace(r"[-\d.,]", "", regex=True)
             counts = Counter(endings[endings != ""])
             odd_word = odd_word or sample[np.argmin([counts[end] or np.inf for end in endings])]

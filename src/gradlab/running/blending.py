@@ -1,13 +1,12 @@
-"""The trials that follow from a sweep's results: a blend of its models, and the final model."""
+"""Which of a sweep's trials to blend."""
 
 from collections.abc import Mapping, Sequence
 
 from gradlab.config.objective import Objective
 from gradlab.config.schema import Config, MemberSpec
-from gradlab.config.trial import Origin, Trial
+from gradlab.config.trial import Trial
 from gradlab.provenance import digest
 from gradlab.reports.verdict import Verdict
-from gradlab.tracking.trials import LoggedTrial
 from gradlab.verdict.candidates import REPLICATE_KEYS
 
 # A kept fit holds a prediction of every row. Past this many bytes of data times trials, that
@@ -37,13 +36,6 @@ def blends(verdict: Verdict, trials: Mapping[str, Trial]) -> list[Trial]:
         if len(best) > 1:
             found.append(_blend(first, [best[name] for name in sorted(best)]))
     return found
-
-
-def final_trial(trial: Trial, logged: LoggedTrial) -> Trial:
-    key = digest(trial.key, "final")
-    scores = {k: v for k, v in logged.metrics.items() if k.startswith(("val_", "test_"))}
-    origin = Origin(logged.id, scores, logged.archive())
-    return Trial(trial.swept, logged.final_config(), trial.source, key, key, key, origin)
 
 
 def _can_join(config: Config) -> bool:

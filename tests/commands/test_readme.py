@@ -44,10 +44,11 @@ def test_the_commands(project):
     assert pd.read_csv(project.folder / "predictions.csv").prediction.count() == 20
 
 
-def test_the_python():
-    (code,) = blocks("python")
+def test_the_python(project, monkeypatch):
+    monkeypatch.chdir(project.folder)
     names = {}
-    exec(code, names)
+    exec("".join(blocks("python")), names)
+    assert len(names["result"].trials) == 3
     assert names["model"].score(names["X_val"], names["y_val"]) > 0.2
 
 

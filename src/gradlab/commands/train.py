@@ -105,7 +105,7 @@ def _announce(result: "Result") -> None:
         raise UserError(f"{trial.message} (Run {trial.id[:8]} is tagged {trial.outcome}.)")
     if result.n_reused:
         show(
-            f"Kept {result.n_reused} of {n_trials} trials from earlier runs (force=true does not)."
+            f"Kept {result.n_reused} of {n_trials} trials of earlier runs; force=true trains anew."
         )
     show(str(result), result.where_to_look())
     if result.failures:

@@ -98,6 +98,7 @@ def shuffle(order: np.ndarray, seed: int, epoch: int) -> None:
     stream, drawn = uint64(seed) << uint64(32), epoch * len(order)
     for last in range(uint64(1), uint64(len(order))):
         bits = splitmix64(stream, drawn + int64(last) - 1) >> uint64(32)
+        bits ^= bits >> uint64(31)  # a seed keeps the order that the studies' figures rest on
         other = (bits * (last + uint64(1))) >> uint64(32)  # from 0 to last
         order[last], order[other] = order[other], order[last]
 

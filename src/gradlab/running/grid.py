@@ -6,10 +6,9 @@ plain values are then set directly.
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import islice, product
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from hydra.core.config_loader import ConfigLoader
 from hydra.core.override_parser.overrides_parser import OverridesParser
@@ -22,21 +21,9 @@ from gradlab.config.parse import parse_options
 from gradlab.config.schema import Options
 from gradlab.config.typed import as_typed, plain
 from gradlab.errors import UserError
+from gradlab.running.request import Point, Request
 
 MAX_TRIALS = 10_000
-
-
-class Point(NamedTuple):
-    swept: dict[str, str]  # the settings that the sweep chose
-    settings: dict[str, Any]  # the whole config that they give
-
-
-@dataclass(frozen=True)
-class Request:
-    sweep_name: str | None  # None for a lone trial
-    points: list[Point]
-    options: Options
-    root: Path  # holds the store, and is where relative paths start
 
 
 def point_request(

@@ -17,7 +17,7 @@ from gradlab.data.sources import Source
 from gradlab.errors import UserError, suggestion
 from gradlab.provenance import code_version, digest, own_code_version, package_versions
 from gradlab.running.cache import Cache
-from gradlab.running.grid import Point, Request
+from gradlab.running.request import Point, Request
 from gradlab.running.source import locate
 from gradlab.running.workers import Tell
 

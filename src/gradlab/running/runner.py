@@ -18,9 +18,9 @@ from gradlab.provenance import digest
 from gradlab.record import Evaluation, Record
 from gradlab.running.blending import blends, keeps_fits_for_a_blend
 from gradlab.running.dispatch import Launch, count_workers, dispatch
-from gradlab.running.grid import Point, Request
 from gradlab.running.jobs import Job, run_job
 from gradlab.running.plan import plan
+from gradlab.running.request import Point, Request
 from gradlab.running.result import Result, result_of
 from gradlab.running.workers import Workers
 from gradlab.tracking import sweeps

@@ -16,7 +16,10 @@ import psutil
 
 from gradlab.errors import UserError
 
-_PRELOADED = ("pipeline", "running.jobs", "models.linear", "models.trees", "models.network")
+_PRELOADED = (
+    *("pipeline", "running.plan", "running.jobs"),
+    *("models.linear", "models.trees", "models.network"),
+)
 
 
 def serve(descriptor: int) -> None:
@@ -25,6 +28,9 @@ def serve(descriptor: int) -> None:
         import_module(f"gradlab.{module}")
     from numba.core.registry import cpu_target
 
+    from gradlab.provenance import code_version
+
+    code_version()  # now, while the files are still those that were loaded
     cpu_target.target_context.refresh()  # or each worker would, for its first kernel
     gc.freeze()  # a collection in a worker would copy every page that it looks at
     gc.set_threshold(500_000)

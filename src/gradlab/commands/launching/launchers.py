@@ -18,8 +18,8 @@ from hydra.plugins.launcher import Launcher
 from gradlab.config.overrides import quoted
 from gradlab.running import cache
 from gradlab.running.dispatch import Launch
-from gradlab.running.grid import Request
 from gradlab.running.jobs import Job, run_job
+from gradlab.running.request import Request
 from gradlab.running.worker import enter
 from gradlab.running.workers import ProcessDied
 

@@ -131,9 +131,8 @@ class _Work:
         fits = pipeline.fit([config.model for config in configs], by_fold)
         for config, fit in zip(configs, fits, strict=True):
             if self.job.keeps_fits:
-                with suppress(
-                    PicklingError, TypeError, AttributeError
-                ):  # a blend then fits it anew
+                # A blend fits anew what cannot be pickled.
+                with suppress(PicklingError, TypeError, AttributeError):
                     cache.save(fit, self._fit_file(config))
             yield fit
 

@@ -15,6 +15,7 @@ from pathlib import Path
 import psutil
 
 from gradlab.errors import UserError
+from gradlab.provenance import code_version
 
 _PRELOADED = (
     *("pipeline", "running.plan", "running.jobs"),
@@ -27,8 +28,6 @@ def serve(descriptor: int) -> None:
     for module in _PRELOADED:
         import_module(f"gradlab.{module}")
     from numba.core.registry import cpu_target
-
-    from gradlab.provenance import code_version
 
     code_version()  # now, while the files are still those that were loaded
     cpu_target.target_context.refresh()  # or each worker would, for its first kernel

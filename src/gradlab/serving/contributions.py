@@ -36,11 +36,9 @@ def contributions_of(
     # The first column is the start.
     total = np.zeros((len(rows.features), 1 + len(columns)))
     for member, link in zip(members, links, strict=True):
-        at_once = max(
-            1,
-            _CELLS_AT_ONCE
-            // len(member.encoder.columns if member.encoder.is_sparse else member.encoder.sources),
-        )
+        encoder = member.encoder
+        width = len(encoder.columns if encoder.is_sparse else encoder.sources)
+        at_once = max(1, _CELLS_AT_ONCE // width)
         for first in range(0, len(total), at_once):
             batch = slice(first, first + at_once)
             parts = _by_source(member, rows.features.iloc[batch], recipe, columns)

@@ -46,9 +46,8 @@ def fit_fold(
             probes[at].record.metrics["train_seconds"] += fit.record.metrics["train_seconds"]
             fit = replace(probes[at], predictions=fit.predictions)
         fits[at] = fit
-    return [
-        replace(fits[at], members=[]) for at in range(len(models))
-    ]  # no model is kept of a fold
+    # No model is kept of a fold.
+    return [replace(fits[at], members=[]) for at in range(len(models))]
 
 
 def fit_all_folds(

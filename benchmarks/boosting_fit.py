@@ -7,7 +7,6 @@ from statistics import fmean, geometric_mean
 from typing import NamedTuple
 
 from benchmarks.boosting_inputs import (
-    Predict,
     Rows,
     boosters,
     fit_gradlab,
@@ -15,7 +14,7 @@ from benchmarks.boosting_inputs import (
     public_tables,
     rmse,
 )
-from benchmarks.harness import Result, best_times, public_data, speed_up
+from benchmarks.harness import Result, best_times_and_results, public_data, speed_up
 
 TEST_ROWS = 50_000
 
@@ -61,13 +60,11 @@ def measure(quick: bool) -> Iterator[Result]:
         fit(warm_up, 2, 2)(warm_up.X)
     ratios, excesses = [], {}
     for name, (train, test), n_trees, depth in _work(quick):
-        fitted: dict[str, Predict] = {}
-
-        def run(booster, fit, arguments=(train, n_trees, depth), fitted=fitted):
-            fitted[booster] = fit(*arguments)
-
-        contenders = {key: partial(run, key, fit) for key, fit in boosters(train).items()}
-        times = best_times(contenders, repeats=1 if train.X.size > 5e6 else 2 if quick else 3)
+        contenders = {
+            key: partial(fit, train, n_trees, depth) for key, fit in boosters(train).items()
+        }
+        repeats = 1 if train.X.size > 5e6 else 2 if quick else 3
+        times, fitted = best_times_and_results(contenders, repeats)
         work = f"{name}, {n_trees} trees of depth {depth}"
         excesses[work] = 100 * (rmse(fitted["gradlab"], test) / rmse(fitted["LightGBM"], test) - 1)
         result = speed_up(f"fit {work}", times, 2)

@@ -6,8 +6,8 @@ from statistics import geometric_mean
 
 import numpy as np
 
-from benchmarks.boosting_inputs import Predict, Rows, boosters, generated
-from benchmarks.harness import Result, best_times, speed_up
+from benchmarks.boosting_inputs import Rows, boosters, generated
+from benchmarks.harness import Result, best_times_and_results, speed_up
 from gradlab.models.losses import LOSS_NAMES, Loss, make_loss
 
 TEST_ROWS, QUANTILE, POWER = 50_000, 0.9, 1.5
@@ -31,13 +31,11 @@ def measure(quick: bool) -> Iterator[Result]:
             train, test = Rows(X, target_for(name, signal)).split(TEST_ROWS)
             weights = np.random.default_rng(2).uniform(0.2, 1.8, n_rows) if weighted else None
             loss = make_loss(name, QUANTILE, POWER).for_target(train.y, weights)
-            fitted: dict[str, Predict] = {}
-
-            def run(booster, options, arguments=(train, n_trees, depth, weights), fitted=fitted):
-                fitted[booster] = boosters(arguments[0])[booster](*arguments, **options)
-
-            contenders = {key: partial(run, key, value) for key, value in settings(loss).items()}
-            times = best_times(contenders, repeats=1 if n_rows > 20_000 else 3)
+            contenders = {
+                key: partial(boosters(train)[key], train, n_trees, depth, weights, **options)
+                for key, options in settings(loss).items()
+            }
+            times, fitted = best_times_and_results(contenders, 1 if n_rows > 20_000 else 3)
             work = f"{name}{', weighted' * weighted}, {n_rows:,} × {n_columns}"
             ours, theirs = (
                 loss.of_predictions(test.y, fitted[key](test.X)).mean()

@@ -4,7 +4,11 @@ import os
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,18 @@ def best_times(contenders: dict[str, Callable[[], object]], repeats: int = 3) ->
             work()
             best[name] = min(best[name], time.perf_counter() - start)
     return best
+
+
+def best_times_and_results(
+    contenders: dict[str, Callable[[], T]], repeats: int
+) -> tuple[dict[str, float], dict[str, T]]:
+    """Also what each contender returned last, so that its quality can be judged."""
+    results: dict[str, T] = {}
+
+    def keep(name: str) -> None:
+        results[name] = contenders[name]()
+
+    return best_times({name: partial(keep, name) for name in contenders}, repeats), results
 
 
 def speed_up(work: str, times: dict[str, float], target: float) -> Result:

@@ -96,34 +96,19 @@ class UiChecks:
         follow(page, sweep.run_name)
         shown(page.get_by_text(re.compile(r"Recommended: learning_rate=0.3, with val_rmse \d\d\.")))
         follow(page, "Final model")
+        shown(page.get_by_text(re.compile(r"^Scores of the trial that it comes from: val_rmse \d")))
         shown(page.get_by_text("trained once more on 400 rows. It has no validation rows"))
         follow(page, "the recommended trial")
         shown(page.get_by_role("heading", name=re.compile("^learning_rate=0.3 ")))
         shown(page.get_by_text(re.compile(r"^houses\.csv \(\w+\)")))
-        metrics = page.get_by_role(
-            "link", name=re.compile(r"^(val|test|train|baseline|ingest|clean)")
-        )
-        shown(metrics)
-        assert metrics.all_inner_texts()[:3] == ["val_rmse", "test_rmse", "train_rmse"]
+        shown(page.get_by_text(re.compile(r"^Scores: val_rmse \d\d\.\d+, test_rmse \d\d\.\d+\.")))
 
         page.goto(site.page_of(sweep))
         follow(page, "Report")
         shown(page.frame_locator("iframe").get_by_text("Recommended"))
 
-    def test_compare_opens_on_the_objective_and_a_divergence_is_explained(self, site, page):
-        # A diverged trial has no score to share with the other.
-        for other, metric in (0.01, "val_rmse"), (3, "val_loss"):
-            good, bad = (site.run(f"learning_rate={rate} ") for rate in (0.3, other))
-            runs = f'runs=["{bad.run_id}","{good.run_id}"]&experiments=["{good.experiment_id}"]'
-            page.goto("about:blank")
-            site.open(page, f"{site.address}/#/compare-runs?{runs}")
-            shown(axes := page.locator(".axis-title"))
-            setting, opened_on = axes.all_text_contents()
-            assert setting == "model.learning_rate"
-            # MLflow asks for no order, and PostgreSQL may put a later row in an earlier gap.
-            assert opened_on == metric or site.project.store.server
-
-        page.goto(site.page_of(site.run("learning_rate=3 ")))
+    def test_a_divergence_is_explained(self, site, page):
+        site.open(page, site.page_of(site.run("learning_rate=3 ")))
         shown(page.get_by_text(re.compile(r"^Diverged\. .*rate")))
 
     def test_a_registered_version_leads_to_its_model_and_its_scores(self, site, page):

@@ -1,9 +1,10 @@
 """What the MLflow UI says of a trial, a sweep, a registered version and an experiment."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from mlflow.entities import Run
 
+from gradlab.config.objective import Objective
 from gradlab.config.trial import Trial
 from gradlab.provenance import digest
 from gradlab.record import Evaluation
@@ -16,8 +17,11 @@ from gradlab.tracking.trials import QUOTED, LoggedTrial
 from gradlab.tracking.views import Pages
 
 
-def trial_description(run: Run, trial: Trial, evaluation: Evaluation) -> str:
-    parts = []
+def trial_description(
+    run: Run, trial: Trial, evaluation: Evaluation, metrics: Mapping[str, float]
+) -> str:
+    """It opens with the scores, since PostgreSQL lists a run's metrics in no fixed order."""
+    parts = [_held_out_scores(metrics, trial.config.objective)]
     if evaluation.outcome in ("diverged", "failed"):
         parts.append(f"**{evaluation.outcome.capitalize()}.** {_text(evaluation.message)}")
     if trial.origin:
@@ -49,11 +53,9 @@ def sweep_description(
     return paragraphs([f"{headline}. {' · '.join(links)}", reasons, listed])
 
 
-def version_description(trial: LoggedTrial, scores: dict[str, float]) -> str:
-    shown = (f"{literal(name)} {score_text(name, Score(value))}" for name, value in scores.items())
-    whose = "Scores of the trial that it comes from" if trial.origin_id else "Scores"
-    summary = f"{whose}: {', '.join(shown)}." if scores else ""
-    return paragraphs([literal(trial.description), summary])
+def version_description(trial: LoggedTrial) -> str:
+    scores = _held_out_scores(trial.metrics, trial.params["objective"])
+    return paragraphs([literal(trial.description), scores])
 
 
 @plain_errors()
@@ -72,6 +74,16 @@ def describe_experiment(store: Store, latest: Run) -> None:
     )
     store.client.set_experiment_tag(experiment.experiment_id, tags.DESCRIBED, digest(text))
     store.client.set_experiment_tag(experiment.experiment_id, tags.DESCRIPTION, text)
+
+
+def _held_out_scores(metrics: Mapping[str, float], objective: str) -> str:
+    names = objective, Objective(objective).like("test")
+    for whose, prefix in ("Scores of the trial that it comes from", QUOTED), ("Scores", ""):
+        scores = {name: Score(metrics[prefix + name]) for name in names if prefix + name in metrics}
+        if scores:
+            shown = (f"{literal(name)} {score_text(name, score)}" for name, score in scores.items())
+            return f"{whose}: {', '.join(shown)}."
+    return ""
 
 
 def _sweep_links(sweep: Run) -> list[str]:

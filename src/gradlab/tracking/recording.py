@@ -57,7 +57,7 @@ def log_trial(
             }
         # The UI lists metrics in the order that they came: scores, curves, counts and times.
         write_record(store, run, Record(metrics=scores), about=about)
-        write_record(store, run, rest, _facts(run, trial, evaluation))
+        write_record(store, run, rest, _facts(run, trial, evaluation, scores))
     return LoggedTrial(store, store.client.get_run(run.info.run_id))
 
 
@@ -113,7 +113,9 @@ def _identity(trial: Trial, sweep: Run | None) -> dict[str, str]:
     return identity
 
 
-def _facts(run: Run, trial: Trial, evaluation: Evaluation) -> dict[str, str]:
+def _facts(
+    run: Run, trial: Trial, evaluation: Evaluation, scores: dict[str, float]
+) -> dict[str, str]:
     facts = {
         tags.OUTCOME: evaluation.outcome,
         tags.MESSAGE: evaluation.message,
@@ -122,7 +124,7 @@ def _facts(run: Run, trial: Trial, evaluation: Evaluation) -> dict[str, str]:
         tags.GENERATED: str(trial.source.is_generated).lower(),
         tags.CACHED: ", ".join(evaluation.cached) or "nothing",
         tags.SHARED_BY: str(evaluation.shared_by),
-        tags.DESCRIPTION: trial_description(run, trial, evaluation),
+        tags.DESCRIPTION: trial_description(run, trial, evaluation, scores),
     }
     if evaluation.outcome in ("diverged", "failed") and not trial.origin:
         facts |= {tags.STANDING: evaluation.outcome, tags.COLOUR: RED}

@@ -14,7 +14,7 @@ from gradlab.tracking.descriptions import version_description
 from gradlab.tracking.logged_models import NAME, logged_model_of
 from gradlab.tracking.lookup import origin_of
 from gradlab.tracking.store import plain_errors
-from gradlab.tracking.trials import QUOTED, LoggedTrial, scores_among
+from gradlab.tracking.trials import LoggedTrial, scores_among
 
 
 @plain_errors()
@@ -40,16 +40,13 @@ def register(trial: LoggedTrial, request: Register) -> str:
 
 def _new_version(trial: LoggedTrial, name: str) -> str:
     """It has its held-out scores as tags too, since its logged model may be in another store."""
-    store, objective = trial.store, trial.params["objective"]
-    scores, prefix = scores_among(trial.metrics, objective), QUOTED if trial.origin_id else ""
-    wanted = (objective, Objective(objective).like("test"))
-    leading = {key: scores[prefix + key] for key in wanted if prefix + key in scores}
+    store, scores = trial.store, scores_among(trial.metrics, trial.params["objective"])
     create = partial(
         store.client.create_model_version,
         name,
         run_id=trial.id,
         tags={key: f"{score:.6g}" for key, score in scores.items() if not key.startswith("train_")},
-        description=version_description(trial, leading),
+        description=version_description(trial),
     )
     model = logged_model_of(store, trial.run)
     if model is None:

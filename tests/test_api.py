@@ -2,9 +2,11 @@
 
 import shutil
 import sys
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 from jupyter_client.manager import start_new_kernel
 
@@ -14,6 +16,14 @@ from tests.project import HOUSES, artifact, houses, scores
 
 DEPTHS = {"model.max_depth": [1, 2]}
 FEW_TREES = {"model.n_trees": 20, "split": "random"}
+
+SCALED = """
+from sklearn.dummy import DummyRegressor
+
+class Scaled(DummyRegressor):
+    def predict(self, X):
+        return {} * super().predict(X)
+"""
 
 SCRIPT = """
 import gc, multiprocessing, os, signal, sys, time
@@ -91,6 +101,38 @@ def test_a_store_that_was_deleted_between_calls_is_made_again(project):
         gradlab.train(houses(), "price", settings={"model": "mean"}, root=project.folder)
         assert len(project.trials()) == 1
         shutil.rmtree(project.folder / "mlruns")
+
+
+def test_a_later_call_has_the_same_workers_unless_they_have_left(project, new_project):
+    def workers_after_a_call(root):
+        gradlab.train(houses(), "price", settings=FEW_TREES | {"workers": 1}, root=root)
+        return {one for one in psutil.Process().children(recursive=True) if is_in(one, root)}
+
+    def is_in(process, folder):
+        with suppress(psutil.NoSuchProcess):
+            return process.cwd() == str(folder)
+
+    (worker,) = workers_after_a_call(project.folder)
+    assert workers_after_a_call(new_project().folder) == {worker}
+    worker.kill()
+    (successor,) = workers_after_a_call(project.folder)
+    assert successor != worker
+    assert scores(project.trials()[0]) == scores(project.trials()[1])
+
+
+def test_a_later_call_sees_new_data_and_an_edited_estimator(project):
+    def total_ratio(model):
+        file, settings = project.folder / "houses.csv", {"model": model, "split": "random"}
+        result = gradlab.train(file, "price", settings=settings, root=project.folder)
+        return result.trials[0].metrics["train_total_ratio"]
+
+    assert total_ratio("mean") == pytest.approx(1)
+    for factor in 2, 3:
+        project.own_model("scaled", "scaled.Scaled", SCALED.format(factor))
+        assert total_ratio("scaled") == pytest.approx(factor)
+    houses(100).to_csv(project.folder / "houses.csv", index=False)
+    total_ratio("mean")
+    assert project.trials()[-1].data.params["source.data.rows"] == "100"
 
 
 def test_a_script_with_no_main_guard_is_left_alone(project):

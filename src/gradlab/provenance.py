@@ -21,6 +21,8 @@ from packaging.requirements import Requirement
 
 from gradlab.paths import CHECKOUT, PACKAGE
 
+_PACKAGES = Path(msgspec.__file__).parents[1]
+
 
 def digest(*values: Any) -> str:
     """A short hash of plain values and settings."""
@@ -63,9 +65,13 @@ def dependencies() -> list[Requirement]:
     return [Requirement(line) for line in metadata.requires("gradlab") or []]
 
 
-@cache
 def package_versions() -> dict[str, str]:
     """Python, gradlab, and those of its dependencies and extras that are installed."""
+    return _package_versions(_PACKAGES.stat().st_mtime_ns)  # a notebook may install an extra
+
+
+@cache
+def _package_versions(_last_install: int) -> dict[str, str]:
     versions = {"python": platform.python_version(), "gradlab": metadata.version("gradlab")}
     for requirement in dependencies():
         with suppress(metadata.PackageNotFoundError):

@@ -109,6 +109,10 @@ class Cache:
         return {step.stage.__name__ for step in self._steps if not step.reused}
 
 
+def forget_latest() -> None:
+    _latest.clear()
+
+
 def once(file: Path, compute: Callable[[], T], mapped: bool = False) -> T:
     """Of several processes that want this value, one computes it and the others wait."""
     with FileLock(file.with_suffix(".lock")):

@@ -9,6 +9,7 @@ from functools import partial
 
 from filelock import FileLock
 
+from gradlab.config.estimators import targets_within
 from gradlab.config.objective import Objective
 from gradlab.config.trial import Origin, Trial
 from gradlab.errors import UserError
@@ -32,16 +33,13 @@ from gradlab.tracking.trials import LoggedTrial
 
 def run(request: Request, launch: Launch | None = None, search_id: str | None = None) -> Result:
     """Without `launch`, the jobs run on this machine's cores."""
-    with Workers(request.root) as workers:
-        runner = _Runner(request, workers, launch)
-        with runner.work_folder():
-            return runner.run_sweep(search_id) if request.sweep_name else runner.run_lone_trial()
+    with _running(request, launch) as runner, runner.work_folder():
+        return runner.run_sweep(search_id) if request.sweep_name else runner.run_lone_trial()
 
 
 def run_search_point(request: Request, search_id: str) -> float:
     """The point's objective; the worst there is, if it diverged or failed."""
-    with Workers(request.root) as workers:
-        runner = _Runner(request, workers, None)
+    with _running(request, None) as runner:
         with FileLock(request.root / SCRATCH / "search.lock"):
             runner.open_sweep(search_id, force=False)
         with runner.work_folder():
@@ -65,6 +63,16 @@ def end_search(request: Request, search_id: str, completed: bool) -> Result | No
         return replace(run(replace(request, points=points), None, search_id), n_reused=0)
     with ending(store, sweep, "KILLED"):
         return None
+
+
+@contextmanager
+def _running(request: Request, launch: Launch | None) -> Iterator["_Runner"]:
+    with Workers(request.root) as workers:
+        yield (runner := _Runner(request, workers, launch))
+        targets = {name for one in runner.trials for name in targets_within(one.config.model)}
+        # A worker that has imported anyone else's estimator would miss an edit to it.
+        if all(target.startswith("gradlab.") for target in targets):
+            workers.let_rest()
 
 
 class _Runner:

@@ -7,8 +7,9 @@ import socket
 import sys
 import threading
 import traceback
+from collections.abc import Callable
 from contextlib import suppress
-from importlib import import_module
+from importlib import import_module, invalidate_caches
 from multiprocessing.connection import Connection
 from pathlib import Path
 
@@ -21,6 +22,8 @@ _PRELOADED = (
     *("pipeline", "running.plan", "running.jobs"),
     *("models.linear", "models.trees", "models.network"),
 )
+# A worker that has been let go waits so long for the caller's next request, unless it is so large.
+_REST_SECONDS, _REST_BYTES = 600, 1e9
 
 
 def serve(descriptor: int) -> None:
@@ -61,12 +64,15 @@ def enter(root: Path) -> None:
     """Relative paths, and the modules of a user's own estimators, are found from the root."""
     os.chdir(root)
     sys.path.append(str(root))
+    invalidate_caches()
 
 
 def _work(line: Connection) -> None:
     import numba
     from numba.core import event
     from threadpoolctl import ThreadpoolController
+
+    from gradlab.running import cache
 
     def tell(kind: str, value: object) -> None:
         with sending:
@@ -82,15 +88,7 @@ def _work(line: Connection) -> None:
         def on_end(self, _: event.Event) -> None:
             pass
 
-    most_threads = numba.get_num_threads()
-    sending, pools = threading.Lock(), ThreadpoolController()
-    event.register("numba:compile", Compiling())
-    line.send(os.getpid())
-    root, sys.path[:], environment = line.recv()
-    os.environ.update(environment)
-    enter(root)
-    while True:
-        function, argument, n_threads = line.recv()
+    def answer(function: Callable[..., object], argument: object, n_threads: int) -> None:
         os.environ["OMP_NUM_THREADS"] = str(n_threads)  # for libraries that are yet to load
         numba.set_num_threads(min(n_threads, most_threads))
         pools.limit(limits=n_threads)
@@ -100,3 +98,18 @@ def _work(line: Connection) -> None:
             if not isinstance(error, UserError):
                 error.add_note(f"In a worker:\n{traceback.format_exc()}")
             tell("error", error)
+
+    most_threads = numba.get_num_threads()
+    sending, pools = threading.Lock(), ThreadpoolController()
+    event.register("numba:compile", Compiling())
+    while line.poll(_REST_SECONDS):
+        root, sys.path[:], environment = line.recv()
+        os.environ.update(environment)
+        enter(root)
+        line.send(os.getpid())
+        while call := line.recv():
+            answer(*call)
+        cache.forget_latest()
+        gc.collect()
+        if psutil.Process().memory_info().rss > _REST_BYTES:
+            return

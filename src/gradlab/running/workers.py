@@ -1,9 +1,10 @@
-"""Worker processes on this machine, which last for one command or call."""
+"""Worker processes on this machine, which serve one request at a time."""
 
 import logging
 import os
 import sys
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
@@ -21,6 +22,9 @@ from gradlab.running.worker import end_children
 A = TypeVar("A")
 R = TypeVar("R")
 Tell = Callable[[str], None]  # takes a few words on how far the work has come
+
+# By the caller's pid. They have their kernels loaded, which costs a new worker a third of a second.
+_resting: dict[int, list[Connection]] = defaultdict(list)
 
 
 class ProcessDied(UserError):
@@ -56,6 +60,15 @@ class Workers:
             future.add_done_callback(self._unfinished.discard)
         return futures
 
+    def let_rest(self) -> None:
+        """Leave the idle ones for this process's next request."""
+        with self._lock:
+            while self._idle:
+                del self._processes[line := self._idle.pop()]
+                with suppress(ConnectionError):
+                    line.send(None)
+                    _resting[os.getpid()].append(line)
+
     def __enter__(self) -> Self:
         return self
 
@@ -75,7 +88,7 @@ class Workers:
             n_threads = max(1, self.n_cores // min(self.n_workers, len(self._unfinished)))
             idle = self._idle.pop() if self._idle else None
         try:
-            line = idle or self._start_worker()
+            line = idle or self._hire()
             line.send((function, argument, n_threads))
             while (message := line.recv())[0] not in ("result", "error"):
                 self._hear(*message)
@@ -86,14 +99,20 @@ class Workers:
             raise message[1]
         return message[1]
 
-    def _start_worker(self) -> Connection:
-        line = fork_worker()
+    def _hire(self) -> Connection:
+        with suppress(IndexError):  # none is resting
+            while True:
+                with suppress(EOFError, ConnectionError):  # it has left
+                    return self._introduce(_resting[os.getpid()].pop())
+        return self._introduce(fork_worker())
+
+    def _introduce(self, line: Connection) -> Connection:
+        line.send((self.root, sys.path, dict(os.environ)))
         process = psutil.Process(line.recv())
         with self._lock:
             if not self._is_open:
-                raise EOFError
+                raise ProcessDied("The request has ended.")
             self._processes[line] = process
-        line.send((self.root, sys.path, dict(os.environ)))
         return line
 
     def _hear(self, kind: str, text: str) -> None:

@@ -23,6 +23,7 @@ from gradlab.models.foreign import dump_estimator, kinds_within, load_estimator
 from gradlab.models.kinds import class_of, kind_of
 from gradlab.record import PackedModel
 from gradlab.serving import MODEL_FILE
+from gradlab.serving.error_sizes import ErrorSizes
 from gradlab.serving.intervals import Intervals
 from gradlab.serving.member import Member
 from gradlab.serving.model import Calibration, Model
@@ -53,7 +54,8 @@ def pack(model: Model) -> bytes:
         }
         if intervals:
             manifest["intervals"] = {
-                "sizes": _write_member(intervals.sizes, archive, "intervals/sizes/"),
+                "line": intervals.sizes.line.tolist(),
+                "factor": _write_member(intervals.sizes.factor, archive, "intervals/factor/"),
                 "limits": intervals.limits,
                 "most_exposure": intervals.most_exposure,
             }
@@ -121,7 +123,8 @@ def _read_model(manifest: dict[str, Any], files: dict[str, bytes]) -> Model:
     ]
     intervals = None
     if entry := manifest.get("intervals"):
-        sizes = _read_member(entry["sizes"], _under("intervals/sizes/", files))
+        factor = _read_member(entry["factor"], _under("intervals/factor/", files))
+        sizes = ErrorSizes(np.array(entry["line"], float), factor)
         quantiles, (low, high) = _read_array(files["intervals/quantiles.npy"]), entry["limits"]
         intervals = Intervals(sizes, quantiles, (low, high), log_target, entry["most_exposure"])
     calibration = Calibration(manifest["smearing"], intervals)

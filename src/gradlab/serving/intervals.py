@@ -1,8 +1,7 @@
 """Prediction intervals, by normalised conformal prediction (Papadopoulos et al. 2008).
 
-A small booster predicts the size of a model's error from the features, the prediction and how far
-a blend's members disagree. An interval is the prediction plus that size times two quantiles of
-error ÷ size, which come from rows that trained neither the model nor the booster.
+An interval is the prediction plus the likely size of its error times two quantiles of error ÷ size,
+which come from rows that neither the model nor the sizes were learned from.
 """
 
 import math
@@ -11,25 +10,21 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 
-from gradlab.data.encoding import Encoder
 from gradlab.data.rows import Rows
 from gradlab.errors import UserError
 from gradlab.models.losses import Weights
-from gradlab.models.trees import BoostingRegressor
-from gradlab.serving.member import Member
+from gradlab.serving.error_sizes import Clues, ErrorSizes
 
 FEWEST_ROWS = 8
 MOST_ROWS = 20_000  # more would cost time, and move no quantile that is asked for
 MOST_QUANTILES = 1999  # enough for a level of 0.999
 _PARTS, _FEW_ROWS = 4, 2000  # halves of so few rows would learn too little
-_LEAST_SIZE = 0.2  # as a share of the mean error, or an interval could shrink to nothing
 
 
 @dataclass(frozen=True)
 class Intervals:
-    sizes: Member  # predicts the size of the error, in the units that were modelled
+    sizes: ErrorSizes  # in the units that were modelled
     quantiles: np.ndarray  # of error ÷ size, evenly spaced
     limits: tuple[float | None, float | None]  # the target's natural range
     log_target: bool
@@ -48,22 +43,15 @@ class Intervals:
         """On rows that did not train the model. Each row's size is learned from other units."""
         assert rows.target is not None
         part_of_row = unit_of_row % (_PARTS if len(predicted) < _FEW_ROWS else 2)
-        parts = np.unique(part_of_row)
-        if len(predicted) < FEWEST_ROWS or len(parts) < 2:
+        if len(predicted) < FEWEST_ROWS or np.ptp(part_of_row) == 0:
             return None
         centre = _on_scale(predicted, log_target)
         most_exposure = None if rows.exposure is None else float(rows.exposure.max())
         errors = (_on_scale(rows.target, log_target) - centre) / _growth(rows, most_exposure)
-        inputs = _inputs(rows, centre, spread)
-        encoder = Encoder.fit(inputs, "native", None, False)
-        X, misses = encoder.transform(inputs), np.abs(errors)
-        sizes = np.empty(len(errors))
-        for part in parts:
-            held = part_of_row == part
-            sizes[held] = _size_model(X[~held], misses[~held]).predict(X[held])
-        ratios = errors / np.maximum(sizes, np.finfo(float).tiny)
-        whole = Member(encoder, _size_model(X, misses))
-        return cls(whole, _evenly_spaced(ratios, rows.weight), limits, log_target, most_exposure)
+        clues = Clues.of(rows.features, centre, spread, rows.exposure)
+        sizes, of_rows = ErrorSizes.fit(clues, np.abs(errors), part_of_row)
+        quantiles = _evenly_spaced(errors / of_rows, rows.weight)
+        return cls(sizes, quantiles, limits, log_target, most_exposure)
 
     def supports(self, level: float) -> bool:
         return self._rank(level) >= 1
@@ -84,7 +72,8 @@ class Intervals:
         if not len(predicted):
             return predicted, predicted
         centre, rank = _on_scale(predicted, self.log_target), self._rank(level)
-        size = self.sizes.predict(_inputs(rows, centre, spread)) * _growth(rows, self.most_exposure)
+        clues = Clues.of(rows.features, centre, spread, rows.exposure)
+        size = self.sizes.predict(clues) * _growth(rows, self.most_exposure)
         ends = (centre + size * self.quantiles[at] for at in (rank - 1, -rank))
         return tuple(np.clip(np.expm1(e) if self.log_target else e, *self.limits) for e in ends)
 
@@ -111,25 +100,6 @@ def _growth(rows: Rows, most_exposure: float | None) -> Any:
     if rows.exposure is None or most_exposure is None:
         return 1
     return np.sqrt(rows.exposure * np.maximum(1, rows.exposure / most_exposure))
-
-
-def _inputs(rows: Rows, centre: np.ndarray, spread: np.ndarray) -> pd.DataFrame:
-    """With columns named by position, so that no name of the user's can clash."""
-    extras = (
-        [centre, spread]
-        if rows.exposure is None
-        else [centre / rows.exposure, spread, rows.exposure]
-    )
-    columns = [*extras, *(column.values for _, column in rows.features.items())]
-    return pd.DataFrame({str(at): column for at, column in enumerate(columns)}, copy=False)
-
-
-def _size_model(X: pd.DataFrame, misses: np.ndarray) -> BoostingRegressor:
-    floor = _LEAST_SIZE * misses.mean() or np.finfo(float).tiny
-    booster = BoostingRegressor(
-        40, loss="poisson", learning_rate=0.1, max_depth=3, min_samples_leaf=20, patience=None
-    )
-    return booster.fit(X, misses + floor)
 
 
 def _evenly_spaced(ratios: np.ndarray, weights: Weights) -> np.ndarray:

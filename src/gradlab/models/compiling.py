@@ -20,8 +20,6 @@ from gradlab.models import hashing
 
 CACHE_LINE = 64  # bytes
 
-_SHARED_PARTS = ("compiling.py", "compiled_losses.py", "hashing.py", "losses.py")
-
 # Callers leave out an intrinsic's first argument, which its stated type does not allow for.
 intrinsic: Callable[[Callable[..., Any]], Any] = extending.intrinsic
 
@@ -80,7 +78,7 @@ def _with_one_version(dispatcher: Any, signature: tuple[Any, ...]) -> Callable[.
 
 @cache
 def _checksum(folder: Path) -> int:
-    sources = *map(Path(__file__).with_name, _SHARED_PARTS), *sorted(folder.glob("*.py"))
+    sources = sorted({*Path(__file__).parent.glob("*.py"), *folder.glob("*.py")})
     return zlib.crc32(b"".join(map(Path.read_bytes, sources)))
 
 

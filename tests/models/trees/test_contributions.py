@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 from gradlab import BoostingRegressor, TreeRegressor
+from gradlab.models import workers
 from gradlab.models.table import InputTable
-from gradlab.models.trees import workers
 from tests.models.trees import naive
 from tests.models.trees.examples import mixed, numbers
 

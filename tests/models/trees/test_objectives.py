@@ -10,8 +10,9 @@ from sklearn.metrics import mean_poisson_deviance
 from sklearn.tree import DecisionTreeRegressor
 
 from gradlab import BoostingRegressor, TreeRegressor
+from gradlab.models import workers
 from gradlab.models.losses import LOSS_NAMES, make_loss
-from gradlab.models.trees import workers, workspace
+from gradlab.models.trees import workspace
 from tests.models.trees import naive
 from tests.models.trees.examples import mixed, numbers, plain
 

@@ -7,8 +7,9 @@ from sklearn.ensemble import GradientBoostingRegressor
 from sklearn.tree import DecisionTreeRegressor
 
 from gradlab import BoostingRegressor, TreeRegressor
+from gradlab.models import workers
 from gradlab.models.table import InputTable
-from gradlab.models.trees import workers, workspace
+from gradlab.models.trees import workspace
 from tests.models.trees import naive
 from tests.models.trees.examples import mixed, numbers, plain
 

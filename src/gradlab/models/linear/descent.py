@@ -9,13 +9,13 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 from sklearn.utils._param_validation import Interval, StrOptions
 
+from gradlab.models.blas import serial_blas
 from gradlab.models.contract import DivergenceError, OnProgress, TrainingData
 from gradlab.models.linear.base import LinearModel
 from gradlab.models.linear.exact import Optimum, minimise
 from gradlab.models.linear.moments import Moments, measure
 from gradlab.models.linear.monitor import Monitor, Segment
 from gradlab.models.linear.surface import Surface, evaluate, products_at, surface_of
-from gradlab.models.linear.threads import serial_blas
 
 Prepared = tuple[Moments, Moments | None]  # of the training rows and of the validation rows
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from gradlab.models.linear.threads import over_shards, serial_blas
+from gradlab.models.blas import over_shards, serial_blas
 from gradlab.models.losses import Weights
 
 SMALL_WIDTH = 2048  # a dense square matrix this wide is cheap to hold and to factorise

@@ -1,10 +1,10 @@
 """Least squares in one step."""
 
+from gradlab.models.blas import serial_blas
 from gradlab.models.contract import TrainingData
 from gradlab.models.linear.base import LinearModel
 from gradlab.models.linear.exact import minimise
 from gradlab.models.linear.moments import Moments, measure
-from gradlab.models.linear.threads import serial_blas
 
 
 class NormalEquationRegressor(LinearModel):

@@ -6,7 +6,7 @@ each unit's activation function is replaced by its chord, which makes the networ
 
 import numpy as np
 
-from gradlab.models.linear.threads import serial_blas
+from gradlab.models.blas import serial_blas
 from gradlab.models.network.ensemble import Ensemble
 from gradlab.models.network.layout import Layout
 from gradlab.models.network.passes import activate

@@ -7,7 +7,7 @@ import numpy as np
 from gradlab.models.compiling import kernel
 from gradlab.models.network.layout import Layout
 from gradlab.models.network.passes import Batch, forward, new_batch
-from gradlab.models.trees.workers import for_each, worker_count
+from gradlab.models.workers import for_each, worker_count
 
 _BATCH_ROWS = 64  # few enough for a layer's values to stay in the nearest cache
 _WORK_PER_TASK = 1 << 27  # multiplications: a few milliseconds

@@ -17,7 +17,7 @@ from gradlab.models.network.descent import (
 from gradlab.models.network.ensemble import Ensemble
 from gradlab.models.network.examples import CodedData
 from gradlab.models.network.member import Learner, TrainingRules, make_rules
-from gradlab.models.trees.workers import for_each, worker_count
+from gradlab.models.workers import for_each, worker_count
 
 _WARM_UP_STEPS = 30
 _RECENCY = 3  # step t's weight in the average grows as t to this power

@@ -25,7 +25,7 @@ from gradlab.models.table import InputTable
 from gradlab.models.trees.categories import CategoryColumn, encode_category
 from gradlab.models.trees.edges import MAX_BINS, find_edges, sample_rows
 from gradlab.models.trees.intrinsics import count_reached
-from gradlab.models.trees.workers import for_each, worker_count
+from gradlab.models.workers import for_each, worker_count
 
 _CELLS_PER_THREAD = 50_000  # fewer are binned sooner than a thread starts
 

@@ -14,7 +14,7 @@ from gradlab.models.losses import Link
 from gradlab.models.table import InputTable
 from gradlab.models.trees.binning import BINS, INTEGERS, NUMBERS, SEARCH, Binner, bin_numbers
 from gradlab.models.trees.nodes import BLOCK_ROWS, NODE, add_trees, new_positions
-from gradlab.models.trees.workers import for_each, worker_count
+from gradlab.models.workers import for_each, worker_count
 
 _STEPS_PER_THREAD = 40_000  # of a row through a tree: as long as a thread takes to wake
 _VECTOR_BYTES = 64

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from gradlab.models.atomics import atomic_add
 from gradlab.models.compiling import inlined, part, spliced, splitmix64
 from gradlab.models.trees import counting, splitting
 from gradlab.models.trees.counting import NO_SLOT, NOT_DRAWN
 from gradlab.models.trees.histograms import rows_of, scale_for, sum_of
-from gradlab.models.trees.intrinsics import atomic_add
 from gradlab.models.trees.leaves import refit_leaf
 from gradlab.models.trees.splitting import CUT_BITS, NO_SPLIT, fit_in, fit_of, weight_of
 from gradlab.models.trees.workspace import GainSpace, Workspace

@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from gradlab.models import workers
 from gradlab.models.compiling import inlined, kernel, part, spliced, splitmix64
-from gradlab.models.trees import counting, gradients, growing, workers
+from gradlab.models.trees import counting, gradients, growing
 from gradlab.models.trees.counting import NO_SLOT
 from gradlab.models.trees.histograms import rows_of, scale_for
 from gradlab.models.trees.leaves import reconcile
-from gradlab.models.trees.workers import LEADER, NO_TASK
 from gradlab.models.trees.workspace import Workspace
+from gradlab.models.workers import LEADER, NO_TASK
 
 _COUNT, _SCORE, _GROW, _UPDATE = range(4)
 _LARGEST_SUBTREE = 0.6  # of a worker's even share of the rows

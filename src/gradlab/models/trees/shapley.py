@@ -20,7 +20,7 @@ import numpy as np
 from gradlab.models.compiling import aligned_zeros, inlined, kernel, read_only, unsigned
 from gradlab.models.table import InputTable
 from gradlab.models.trees.forest import Forest
-from gradlab.models.trees.workers import for_each, worker_count
+from gradlab.models.workers import for_each, worker_count
 
 _ROWS = 128  # walk a tree together, in vector registers
 # Counted in rows times nodes.

@@ -14,8 +14,8 @@ from gradlab.models.trees.nodes import NODE
 from gradlab.models.trees.objective import objective_for
 from gradlab.models.trees.rounds import boost
 from gradlab.models.trees.rules import Growth
-from gradlab.models.trees.workers import LEADER, running
 from gradlab.models.trees.workspace import new_workspace
+from gradlab.models.workers import LEADER, running
 
 _SECONDS_PER_CALL = 0.1  # between calls Python reports progress and sees Ctrl-C
 _FIRST_CALL_CELLS = 1_000_000

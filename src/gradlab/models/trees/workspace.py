@@ -12,7 +12,7 @@ from gradlab.models.trees.histograms import STRIDE, Samples
 from gradlab.models.trees.nodes import BLOCK_ROWS, NODE
 from gradlab.models.trees.objective import LossOnTarget
 from gradlab.models.trees.rules import Growth, new_rules
-from gradlab.models.trees.workers import new_queue, worker_count
+from gradlab.models.workers import new_queue, worker_count
 
 _CELLS_PER_THREAD = 15_000
 _CHUNK_ROWS = 1 << 16  # rows are indexed within chunks, which makes an index two bytes

@@ -15,8 +15,8 @@ from typing import TypeVar
 
 import numpy as np
 
+from gradlab.models.atomics import atomic_add, atomic_read, atomic_write, yield_core
 from gradlab.models.compiling import aligned_zeros, part, thread_count
-from gradlab.models.trees.intrinsics import atomic_add, atomic_read, atomic_write, yield_core
 
 Batch = TypeVar("Batch")
 
@@ -37,7 +37,7 @@ def worker_count(work: int, least_each: int) -> int:
 @cache
 def _pool() -> ThreadPoolExecutor:
     # Threads are started as they are needed and then kept: starting one costs a small prediction.
-    return ThreadPoolExecutor(max_workers=1024, thread_name_prefix="gradlab-trees")
+    return ThreadPoolExecutor(max_workers=1024, thread_name_prefix="gradlab")
 
 
 if hasattr(os, "register_at_fork"):

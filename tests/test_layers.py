@@ -10,7 +10,7 @@ from gradlab.paths import PACKAGE
 TOP_DOWN = [
     *("commands", "__init__", "api", "running", "tracking", "pipeline", "stages", "verdict"),
     *("serving", "reports", "config", "histories", "metrics", "data", "models"),
-    *("progress", "provenance", "record", "paths", "errors"),
+    *("progress", "provenance", "record", "wording", "paths", "errors"),
 ]
 FILES = {
     ".".join(file.relative_to(PACKAGE).with_suffix("").parts): file

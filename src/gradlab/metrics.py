@@ -151,6 +151,9 @@ class Metric:
         with np.errstate(divide="ignore", invalid="ignore"):
             return self.formula(*(np.asarray(means[term]) for term in self.terms))
 
+    def score(self, errors: Errors) -> float:
+        return float(self.of(errors.means(self.terms)))
+
 
 def _r2(squared_error: np.ndarray, target: np.ndarray, squared_target: np.ndarray) -> np.ndarray:
     variance = squared_target - target**2

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+UNSCORED = "diverged", "failed"  # the outcomes, and the standings, of a trial without scores
+
 
 @dataclass
 class Record:

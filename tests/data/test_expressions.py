@@ -80,6 +80,7 @@ def test_joined_and_earlier_derived_columns_serve_in_every_role(tmp_path):
     ("text", "message"),
     [
         ("dept / 2", r"no column 'dept' \(for dataset.derive.new\). Did you mean 'debt'"),
+        ('debt > "high"', "no column 'high' .* Text goes in 'single quotes'"),
         ("debt /", "not a whole expression"),
         ("Yearly Income / 2", "double quotes"),
         ("sqr(debt)", "Did you mean 'sqrt'"),

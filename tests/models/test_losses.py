@@ -94,7 +94,7 @@ def test_hubers_threshold_follows_the_scale_and_ignores_outliers():
         ("poisson", [0, 1, -2], "0 or more, but the one at position 2 is -2"),
         ("tweedie", [0, -1, 2], "position 1"),
         ("gamma", [0, 1, 2], "above 0, but the one at position 0 is 0"),
-        ("poisson", [0, 0], "at least one target above 0"),
+        ("poisson", [0, 0], "above 0 among the training rows"),
     ],
 )
 def test_a_target_outside_the_range_is_refused(name, y, message):

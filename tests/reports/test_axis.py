@@ -24,6 +24,7 @@ def test_any_values_get_a_drawable_axis_with_distinct_true_labels(values, log):
         ([0, 1], False, ["0.0", "0.2", "0.4", "0.6", "0.8", "1.0"]),
         ([-900, 4000], False, ["-1,000", "0", "1,000", "2,000", "3,000", "4,000"]),
         ([1e-4, 10], True, ["0.0001", "0.001", "0.01", "0.1", "1", "10"]),
+        ([4e6, 6e7], True, ["5e6", "1e7", "2e7", "5e7"]),
     ],
 )
 def test_ticks_are_round(values, log, labels):

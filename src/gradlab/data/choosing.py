@@ -5,12 +5,12 @@ from collections import defaultdict
 import pandas as pd
 
 from gradlab.data.feature import Feature
-from gradlab.data.names import listed
 from gradlab.data.plan import Plan
 from gradlab.data.selection import reason_to_leave_out
 from gradlab.data.values.dates import CALENDAR
 from gradlab.data.values.reading import Columns, Values
 from gradlab.errors import UserError
+from gradlab.wording import listed
 
 
 def make_features(

@@ -58,14 +58,6 @@ def _folded(name: str) -> str:
     return re.sub(r"[\s_]|^# ", "", unicodedata.normalize("NFKC", name).casefold())
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def metric_key(name: str) -> str:
     """The name in the few characters that MLflow allows in a key."""
     return re.sub(r"[^\w-]+", "_", name)[:100]
-
-
-def listed(names: Sequence[str]) -> str:
-    return ", ".join(names[:8]) + (f" and {len(names) - 8} more" if len(names) > 8 else "")

@@ -89,7 +89,15 @@ class Plan:
         stem, _, part = name.rpartition(".")
         if name in self.fields or (part in CALENDAR and stem in self.fields):
             raise UserError(f"{setting}: there is a column '{name}' already. Choose another name.")
-        inputs = tuple(self._field(each, setting) for each in Expression(name, text).names)
+        names = Expression(name, text).names
+        try:
+            inputs = tuple(self._field(each, setting) for each in names)
+        except UserError as error:
+            if '"' not in text:
+                raise
+            raise UserError(
+                f"{error} Text goes in 'single quotes', and a name in double."
+            ) from None
         self.fields[name] = Feature(
             name, name, categorical=name in self.categories, expression=text, inputs=inputs
         )

@@ -109,7 +109,7 @@ class Estimator(RegressorMixin, BaseEstimator):
     @property
     def stops_early(self) -> bool:
         """Whether validation rows would decide how long it trains."""
-        return False
+        return getattr(self, "patience", None) is not None
 
     def fixed_steps(self, steps: float, more_rows: float) -> dict[str, Any]:
         """The parameters that train as long as validation found best, with no validation rows.

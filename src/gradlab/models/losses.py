@@ -78,7 +78,9 @@ class Loss:
         """The loss to train with on these rows; ValueError if it cannot take them."""
         self.check_target(y)
         if self.link == "log" and np.average(y, weights=weights) == 0:
-            raise ValueError(f"The {self.name} loss needs at least one target above 0.")
+            raise ValueError(
+                f"The {self.name} loss needs a target above 0 among the training rows."
+            )
         return self
 
     def to_raw(self, prediction: Any) -> Any:

@@ -10,6 +10,7 @@ from sklearn.utils.validation import _num_samples, check_is_fitted
 
 from gradlab.models.base import Estimator
 from gradlab.models.contract import TrainingData
+from gradlab.models.stored import read_finite
 
 
 class MeanRegressor(Estimator):
@@ -36,10 +37,7 @@ class MeanRegressor(Estimator):
         return {"intercept": np.array(self.intercept_)}
 
     def _restore(self, arrays: Mapping[str, np.ndarray]) -> None:
-        intercept = np.asarray(arrays.get("intercept", ()), dtype=np.float64)
-        if intercept.shape != () or not np.isfinite(intercept):
-            raise ValueError("A stored mean model needs one finite 'intercept'.")
-        self.intercept_ = float(intercept)
+        self.intercept_ = float(read_finite(arrays, "intercept"))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -90,12 +90,11 @@ def _log_ticks(low: float, high: float, most: int) -> tuple[tuple[float, str], .
     decades = math.log10(high) - math.log10(low)
     units = (1, 2, 5) if 3 * decades <= most + 1 else (1, 3) if 2 * decades <= most else (1,)
     powers = range(first, last + 1, math.ceil(decades / most))
-    values = (unit * 10.0**power for power in powers for unit in units)
-    return tuple(
-        (value, f"{value:,.0f}" if 1 <= value < 1e7 else _plain_exponent(f"{value:g}"))
-        for value in values
-        if low <= value <= high
-    )
+    every = (unit * 10.0**power for power in powers for unit in units)
+    values = [value for value in every if low <= value <= high]
+    if all(1e-4 <= value < 1e7 for value in values):
+        return tuple((value, f"{value:,.7g}") for value in values)
+    return tuple((value, _plain_exponent(f"{value:.0e}")) for value in values)
 
 
 def _plain_exponent(number: str) -> str:

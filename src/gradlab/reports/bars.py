@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gradlab.data.names import counted
 from gradlab.reports.axis import Axis
 from gradlab.reports.chart import Chart
 from gradlab.reports.drawing import Line
 from gradlab.reports.style import BLUE, MUTED, ORANGE
+from gradlab.wording import counted
 
 MOST_BARS = 25
 

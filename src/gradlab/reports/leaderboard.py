@@ -3,9 +3,10 @@
 import textwrap
 
 from gradlab.data.formats.spreadsheet import csv_text
-from gradlab.data.names import counted
-from gradlab.reports.style import brief, shortened
-from gradlab.reports.verdict import Entry, Gap, Score, Verdict, gap_text, short_name
+from gradlab.reports.columns import BoardColumn, leaderboard_columns, standing_text
+from gradlab.reports.style import brief
+from gradlab.reports.verdict import Entry, Gap, Score, Verdict
+from gradlab.wording import counted
 
 MOST_LINES = 12
 LINE_WIDTH = 100
@@ -44,49 +45,17 @@ def caption(verdict: Verdict) -> str:
     return f"{trials}, ranked on {verdict.objective} ({better} is better)"
 
 
-def standing_text(entry: Entry) -> str:
-    if entry.standing in ("diverged", "failed"):
-        return entry.outcome
-    words = {"tied": "ties", "unpaired": "not paired", "untested": "", "unranked": ""}
-    return words.get(entry.standing, entry.standing)
-
-
-def cost_text(entry: Entry, verdict: Verdict) -> str:
-    """As a multiple of the leader's cost."""
-    if entry.cost is None or not verdict.leader_cost:
-        return ""
-    multiple = entry.cost / verdict.leader_cost
-    return "<0.01x" if multiple < 0.01 else f"{multiple:,.{2 if multiple < 10 else 0}f}x"
-
-
 def _table(verdict: Verdict) -> list[str]:
-    ranked = verdict.leader_run_id is not None
-    metrics = [verdict.objective] if ranked else verdict.metrics
+    """The report's columns that a terminal has room for."""
     entries = _entries_shown(verdict)
-    # Each column ends with the baseline's cell. Words go to the left, and numbers to the right.
-    columns = [("#", str.rjust, [*(entry.rank_text for entry in entries), ""])]
-    for position, key in enumerate(verdict.compared or ["model"]):
-        values = [e.settings.get(key, "-") if verdict.compared else e.model for e in entries]
-        last = verdict.baseline_name if position == 0 and verdict.baseline else ""
-        cells = [shortened(brief(value), 36) for value in values]
-        columns.append((short_name(key), str.ljust, [*cells, last]))
-    for metric in metrics:
-        scores = [*(entry.scores for entry in entries), verdict.baseline]
-        columns.append((metric, str.rjust, [verdict.cell(metric, s) for s in scores]))
-    if verdict.has_several_row_sets:
-        columns.append(("row set", str.rjust, [*(str(e.row_set or "") for e in entries), "1"]))
-    interval = f" [{verdict.level * 100:g}% interval]" if verdict.method else ""
+    left_off = "standing", "ending", "score" if verdict.leader_run_id else ""
+    columns = [one for one in leaderboard_columns(verdict, entries, 36) if one.kind not in left_off]
     standings = [standing_text(e) + ", recommended" * e.recommended for e in entries]
-    columns += [
-        (f"gap{interval}", str.ljust, [*(gap_text(entry.gap) for entry in entries), ""]),
-        ("cost", str.rjust, [*(cost_text(entry, verdict) for entry in entries), ""]),
-        ("", str.ljust, [*standings, ""]),
-    ]
-    padded = [
-        [justify(cell, max(map(len, [heading, *cells]))) for cell in (heading, *cells)]
-        for heading, justify, cells in columns
-        if any(cells)
-    ]
+    padded = []
+    for column in *columns, BoardColumn("standing", "", standings):
+        cells = ["#" if column.kind == "rank" else column.heading, *column.cells, column.baseline]
+        justify, width = str.rjust if column.holds_numbers else str.ljust, max(map(len, cells))
+        padded.append([justify(cell, width) for cell in cells])
     lines = [("  " + "  ".join(cells)).rstrip() for cells in zip(*padded, strict=True)]
     if left_out := len(verdict.entries) - len(entries):
         lines.insert(-1, f"  ... and {left_out:,} more in the report")

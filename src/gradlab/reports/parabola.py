@@ -4,12 +4,12 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from gradlab.data.names import counted
 from gradlab.reports.axis import Axis
 from gradlab.reports.canvas import png
 from gradlab.reports.chart import Chart
 from gradlab.reports.drawing import Dots, Line
 from gradlab.reports.style import BLUE, GREEN, MUTED, ORANGE, RED
+from gradlab.wording import counted
 
 # A runaway path is followed this many times the size of its start, and then leaves the panel.
 REACH = 4

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from matplotlib.figure import Figure
 
-from gradlab.data.names import counted
 from gradlab.models.trees.inspection import TreeNode
 from gradlab.reports.canvas import figure
 from gradlab.reports.drawing import LINE_HEIGHT, Drawing, Line, Text, box, wrapped
 from gradlab.reports.style import BLUE, MUTED, ORANGE, colour_along, shortened
+from gradlab.wording import counted
 
 MOST_LEVELS = 6  # of questions; 64 boxes down the page are the most that can be read
 BOX_WIDTH, LEVEL_WIDTH, ROW_HEIGHT = 230, 280, 66

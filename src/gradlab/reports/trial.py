@@ -5,7 +5,6 @@ from functools import partial
 
 import numpy as np
 
-from gradlab.data.names import counted
 from gradlab.reports.axis import Axis, spans
 from gradlab.reports.bars import bar_chart
 from gradlab.reports.canvas import png
@@ -14,6 +13,7 @@ from gradlab.reports.drawing import Dots, Line
 from gradlab.reports.drivers import Drivers, effect_charts, importance_chart
 from gradlab.reports.style import BLUE, DASHED, GREEN, INK, ORANGE, loss_label
 from gradlab.reports.verdict import Curve
+from gradlab.wording import counted
 
 PALE_BLUE = "#b4cbf8"
 LOSSES = {"train_loss": ("training", BLUE), "val_loss": ("validation", ORANGE)}

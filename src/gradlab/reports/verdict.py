@@ -96,6 +96,10 @@ class Verdict:
     baseline_name: str = "mean baseline"
 
     @property
+    def recommendation(self) -> Entry | None:
+        return next((entry for entry in self.entries if entry.recommended), None)
+
+    @property
     def has_several_row_sets(self) -> bool:
         return any(entry.row_set not in (None, 1) for entry in self.entries)
 

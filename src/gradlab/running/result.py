@@ -46,7 +46,7 @@ class Result:
 
     @property
     def recommendation(self) -> Entry | None:
-        return next((entry for entry in self.verdict.entries if entry.recommended), None)
+        return self.verdict.recommendation
 
     @property
     def findings(self) -> list[str]:

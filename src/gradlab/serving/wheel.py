@@ -15,6 +15,7 @@ _NEEDED = (
     "errors.py",
     "metrics.py",
     "record.py",
+    "wording.py",
     "data/**/*.py",
     "models/**/*.py",
     "serving/*.py",

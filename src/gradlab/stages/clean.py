@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from gradlab.data.names import counted, metric_key
+from gradlab.data.names import metric_key
 from gradlab.data.rows import check_range
 from gradlab.data.spec import DatasetSpec, Rule
 from gradlab.data.table import Table
@@ -14,6 +14,7 @@ from gradlab.data.values.categories import label
 from gradlab.data.values.cells import NONE_WORDS
 from gradlab.errors import UserError
 from gradlab.record import Record
+from gradlab.wording import counted
 
 MIN_ROWS = 5
 

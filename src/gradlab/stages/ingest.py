@@ -13,7 +13,7 @@ from gradlab.data.checks.duplicates import count_copies, find_duplicates
 from gradlab.data.choosing import make_features
 from gradlab.data.feature import Feature, read_for
 from gradlab.data.loading import Loaded, load_lookup, load_main
-from gradlab.data.names import counted, metric_key
+from gradlab.data.names import metric_key
 from gradlab.data.plan import Plan
 from gradlab.data.recipe import Recipe, Steps
 from gradlab.data.sources import content_hash, source_files
@@ -24,6 +24,7 @@ from gradlab.data.values.columns import Column
 from gradlab.data.values.reading import Columns, Values
 from gradlab.errors import UserError
 from gradlab.record import Record
+from gradlab.wording import counted
 
 
 def ingest(spec: DatasetSpec, keep: tuple[str, ...] = ()) -> Table:

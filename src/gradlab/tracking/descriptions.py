@@ -7,7 +7,7 @@ from mlflow.entities import Run
 from gradlab.config.objective import Objective
 from gradlab.config.trial import Trial
 from gradlab.provenance import digest
-from gradlab.record import Evaluation
+from gradlab.record import UNSCORED, Evaluation
 from gradlab.reports.style import brief
 from gradlab.reports.verdict import Score, Verdict, score_text
 from gradlab.tracking import tags
@@ -22,7 +22,7 @@ def trial_description(
 ) -> str:
     """It opens with the scores, since PostgreSQL lists a run's metrics in no fixed order."""
     parts = [_held_out_scores(metrics, trial.config.objective)]
-    if evaluation.outcome in ("diverged", "failed"):
+    if evaluation.outcome in UNSCORED:
         parts.append(f"**{evaluation.outcome.capitalize()}.** {_text(evaluation.message)}")
     if trial.origin:
         origin = link("the recommended trial", Pages.of(run).run(trial.origin.run_id))
@@ -41,7 +41,7 @@ def sweep_description(
     """The verdict and the links come first: the UI folds away all but the first two lines."""
     pages, headline = Pages.of(sweep), f"**{_text(verdict.headline)}**"
     links = _sweep_links(sweep)
-    if chosen := next((entry for entry in verdict.entries if entry.recommended), None):
+    if chosen := verdict.recommendation:
         score = verdict.cell(verdict.objective, chosen.scores)
         headline += f", with {literal(verdict.objective)} {score}"
         links.append(link("Recommended trial", pages.run(chosen.run_ids[0])))

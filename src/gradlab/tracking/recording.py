@@ -10,7 +10,7 @@ from gradlab.config.trial import Trial
 from gradlab.config.typed import flatten
 from gradlab.histories import npz
 from gradlab.provenance import digest, package_versions
-from gradlab.record import Evaluation, Record
+from gradlab.record import UNSCORED, Evaluation, Record
 from gradlab.reports.style import RED, brief
 from gradlab.tracking import tags
 from gradlab.tracking.datasets import inputs_of, log_inputs
@@ -126,6 +126,6 @@ def _facts(
         tags.SHARED_BY: str(evaluation.shared_by),
         tags.DESCRIPTION: trial_description(run, trial, evaluation, scores),
     }
-    if evaluation.outcome in ("diverged", "failed") and not trial.origin:
+    if evaluation.outcome in UNSCORED and not trial.origin:
         facts |= {tags.STANDING: evaluation.outcome, tags.COLOUR: RED}
     return {key: value for key, value in facts.items() if value}

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 from mlflow.entities import Run
 
-from gradlab.record import Record
+from gradlab.record import UNSCORED, Record
 from gradlab.reports.style import RED, colour_along, ordered_colours
 from gradlab.reports.verdict import Entry, Verdict
 from gradlab.tracking import tags
@@ -40,7 +40,7 @@ def _standing(entry: Entry) -> str:
 
 def _colours(standings: dict[str, str]) -> dict[str, str]:
     """In the leaderboard's order, which for one numeric setting is that of its values."""
-    broken = [run for run, standing in standings.items() if standing in ("diverged", "failed")]
+    broken = [run for run, standing in standings.items() if standing in UNSCORED]
     shades = [colour_along(_REDS, share) for share in np.linspace(0, 1, len(broken))]
     reds = dict(zip(broken, shades, strict=True))
     sound = [run for run in standings if run not in reds]

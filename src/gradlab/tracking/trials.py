@@ -16,6 +16,7 @@ from mlflow.entities import LoggedModel, Run
 from gradlab.config.overrides import GROUPS
 from gradlab.config.schema import Config
 from gradlab.errors import UserError
+from gradlab.record import UNSCORED
 from gradlab.reports.drivers import Drivers
 from gradlab.serving import MODEL_FILE
 from gradlab.tracking import tags
@@ -105,7 +106,7 @@ class LoggedTrial:
 
     @property
     def is_scored(self) -> bool:
-        return self.outcome not in ("failed", "diverged")
+        return self.outcome not in UNSCORED
 
     @property
     def has_model(self) -> bool:

@@ -15,12 +15,12 @@ from typing import Any, Self
 from mlflow.entities import Run
 
 from gradlab.config.overrides import GROUPS
-from gradlab.data.names import counted
 from gradlab.reports.style import shortened
 from gradlab.reports.verdict import Verdict
 from gradlab.tracking import tags
 from gradlab.tracking.lookup import members_filter
 from gradlab.tracking.store import Store, plain_errors
+from gradlab.wording import counted
 
 DEFAULT_PORT = 5000
 _MODE = "workflowType=machine_learning"

@@ -9,6 +9,7 @@ import numpy as np
 
 from gradlab.config.objective import loss_of
 from gradlab.models.losses import Loss
+from gradlab.record import UNSCORED
 from gradlab.reports.verdict import Curve, Score, numeric_order, short_name
 from gradlab.verdict.blend import WEIGHT
 from gradlab.verdict.resampling import ErrorSums
@@ -34,7 +35,7 @@ class TrialResult:
 
     @property
     def finished(self) -> bool:
-        return self.outcome not in ("diverged", "failed")
+        return self.outcome not in UNSCORED
 
     @property
     def replicate(self) -> tuple[str, ...]:

@@ -1,17 +1,18 @@
 """What a careful reader would notice about a sweep, in plain sentences."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
 from gradlab.config.objective import Objective
 from gradlab.config.schema import BLEND
-from gradlab.data.names import counted
 from gradlab.reports.verdict import as_number, numeric_order, score_text, short_name
 from gradlab.verdict.bootstrap import FEWEST_UNITS, Bootstrap, standard_errors
 from gradlab.verdict.candidates import Candidate, TrialResult
 from gradlab.verdict.ranking import Ranking
+from gradlab.wording import counted, listed
 
 RATE = "model.learning_rate"
 CAPS = ("model.n_trees", "model.n_iterations")
@@ -20,6 +21,8 @@ LOWEST = {"max_depth": 1, "min_samples_leaf": 1, "min_samples_split": 2, "batch_
 HIGHEST = {"subsample": 1, "max_features": 1}
 # A capped trial is still improving if its last tenth of steps cut the loss by this share.
 STILL_IMPROVING = 0.0005
+
+_listed = partial(listed, between="; ", most=3)  # labels may hold commas
 
 
 def findings(
@@ -119,7 +122,7 @@ def _divergence(candidates: Sequence[Candidate]) -> Iterator[str]:
             c for c in candidates if c.model == model and c.settings.get(RATE) in rates
         ]
         if sum(len(candidate.trials) for candidate in at_those_rates) == len(trials):
-            where = f"at learning_rate {_listed(sorted(rates, key=numeric_order), ', ', 8)}"
+            where = f"at learning_rate {listed(sorted(rates, key=numeric_order))}"
         else:
             where = f"in {counted(len(trials), 'trial')} ({_listed(map(_share_diverged, cases))})"
         yield f"{model} diverged {where}. {_stable_rates(trials)}"
@@ -233,9 +236,3 @@ def _was_still_improving(trial: TrialResult) -> bool:
     steps, losses = map(np.asarray, curve)
     best_earlier = losses[: max(1, np.count_nonzero(steps <= 0.9 * steps[-1]))].min()
     return bool(losses.min() < best_earlier * (1 - STILL_IMPROVING))
-
-
-def _listed(labels: Iterable[str], between: str = "; ", most: int = 3) -> str:
-    names = list(labels)
-    more = f"{between}and {len(names) - most:,} more" if len(names) > most else ""
-    return between.join(names[:most]) + more

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from gradlab.config.objective import Objective
-from gradlab.data.names import counted
 from gradlab.reports.verdict import Entry, Score, Standing, Verdict, as_number, rounded, score_text
 from gradlab.verdict.bootstrap import RESAMPLES
 from gradlab.verdict.candidates import REPLICATE_KEYS, Candidate, TrialResult, gather
 from gradlab.verdict.findings import findings
 from gradlab.verdict.ranking import MARGIN, Ranking, rank
+from gradlab.wording import counted
 
 
 def judge(

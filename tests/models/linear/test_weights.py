@@ -100,7 +100,8 @@ def test_contributions_add_up_from_the_mean_prediction(model):
 
 
 def test_a_model_stored_without_means_measures_contributions_from_zero():
-    model = NormalEquationRegressor().restore({"coef": np.array([2, 3]), "intercept": np.array(1)})
+    stored = {"coef": np.array([2.0, 3.0]), "intercept": np.array(1.0)}
+    model = NormalEquationRegressor().restore(stored)
     start, parts = model.contributions([[1, 2]])
     assert (start, parts.tolist()) == (1, [[2, 6]])
 

@@ -7,10 +7,11 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from gradlab.data.names import listed, words
+from gradlab.data.names import words
 from gradlab.data.values.cells import NONE_WORDS
 from gradlab.data.values.columns import Column
 from gradlab.data.values.reading import Values
+from gradlab.wording import listed
 
 _CODE = re.compile(r"\b(id|code|zip|zipcode|postcode|plz|mcc|sku)$")
 _NUMBER_LIKE = r"(?:[^\W\d]{1,6}\.? )?\W{0,3}\d[\d.,:' ]*(?:\D.{0,15})?"

@@ -15,13 +15,15 @@ from gradlab.models.levels import as_pandas
 
 
 def save_frame(frame: Any, folder: Path) -> Path:
-    """Write a pandas or polars DataFrame as a Parquet file that is named by its content."""
+    """Write a pandas or polars DataFrame as a Parquet file, in a folder named by its content."""
     from pyarrow import parquet
 
     frame, content = with_index_columns(as_pandas(frame)), pa.BufferOutputStream()
     names = checked_names(frame.columns, "The DataFrame")
     parquet.write_table(pa.table([cells_of(column) for _, column in frame.items()], names), content)
-    path = folder / f"frame-{hashlib.sha256(data := content.getvalue()).hexdigest()[:16]}.parquet"
+    path = (
+        folder / hashlib.sha256(data := content.getvalue()).hexdigest()[:16] / "DataFrame.parquet"
+    )
     with atomic(path) as file:
         file.write(data)
     return path

@@ -9,11 +9,12 @@ from itertools import accumulate, zip_longest
 import numpy as np
 import pyarrow as pa
 
-from gradlab.data.names import check_width, checked_names, counted, find, numbered, tidy
+from gradlab.data.names import check_width, checked_names, find, numbered, tidy
 from gradlab.data.values import cells
 from gradlab.data.values.dates import ANY_DATE
 from gradlab.data.values.numbers import ANY_NUMBER
 from gradlab.errors import UserError
+from gradlab.wording import counted
 
 HEAD_ROWS = 200
 

@@ -13,11 +13,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gradlab.data.names import counted
 from gradlab.data.values import cells
 from gradlab.data.values.cells import Batch
 from gradlab.data.values.columns import habits_of
 from gradlab.data.values.numbers import evident_mark, numbers_only, parse_numbers
+from gradlab.wording import counted
 
 _WORDS = (
     "totals|totale|totaal|total|summe|somme|sum|gesamt|ergebnis|итого|合計|合计|all"

@@ -1,25 +1,23 @@
 """What the linear estimators share: checking input, predicting, and their stored form."""
 
 from collections.abc import Mapping
-from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
 from sklearn.utils import Tags
-from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import validate_data
 
 from gradlab.models.base import Estimator
+from gradlab.models.constraints import NOT_NEGATIVE
 from gradlab.models.contract import TrainingData
+from gradlab.models.stored import read_finite, require
 
 
 class LinearModel(Estimator):
     """Predicts X · coef_ + intercept_."""
 
-    _parameter_constraints: ClassVar[dict[str, list]] = {
-        "l2_penalty": [Interval(Real, 0, None, closed="left")]
-    }
+    _parameter_constraints: ClassVar[dict[str, list]] = {"l2_penalty": [NOT_NEGATIVE]}
 
     l2_penalty: float
     coef_: np.ndarray
@@ -52,13 +50,12 @@ class LinearModel(Estimator):
         return {"coef": self.coef_, "intercept": np.array(self.intercept_), "x_mean": self.x_mean_}
 
     def _restore(self, arrays: Mapping[str, np.ndarray]) -> None:
-        coef, intercept = (np.array(arrays.get(key, ()), float) for key in ("coef", "intercept"))
-        x_mean = np.array(arrays.get("x_mean", np.zeros_like(coef)), float)  # none in format 1
-        shaped = coef.shape == x_mean.shape == (coef.size,) and coef.size and intercept.ndim == 0
-        if not shaped or not np.isfinite(np.hstack([coef, x_mean, intercept])).all():
-            raise ValueError("A stored linear model needs finite weights and an intercept.")
-        self.coef_, self.intercept_, self.n_features_in_ = coef, float(intercept), len(coef)
-        self.x_mean_ = x_mean
+        self.coef_ = read_finite(arrays, "coef", None)
+        self.intercept_ = float(read_finite(arrays, "intercept"))
+        self.n_features_in_ = len(self.coef_)
+        require(self.n_features_in_ > 0, "coef")
+        arrays = {"x_mean": np.zeros_like(self.coef_), **arrays}  # format 1 has none
+        self.x_mean_ = read_finite(arrays, "x_mean", self.n_features_in_)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
-from numbers import Integral, Real
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
-from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils._param_validation import StrOptions
 
 from gradlab.models.blas import serial_blas
+from gradlab.models.constraints import COUNT, POSITIVE, STOPPING
 from gradlab.models.contract import DivergenceError, OnProgress, TrainingData
 from gradlab.models.linear.base import LinearModel
 from gradlab.models.linear.exact import Optimum, minimise
@@ -72,10 +72,9 @@ class Solver:
 class GradientDescent(LinearModel):
     _parameter_constraints: ClassVar[dict[str, list]] = {
         **LinearModel._parameter_constraints,
-        "learning_rate": [Interval(Real, 0, None, closed="neither"), StrOptions({"auto"})],
-        "n_iterations": [Interval(Integral, 1, None, closed="left")],
-        "tol": [Interval(Real, 0, None, closed="left")],
-        "patience": [Interval(Integral, 1, None, closed="left"), None],
+        "learning_rate": [POSITIVE, StrOptions({"auto"})],
+        "n_iterations": [COUNT],
+        **STOPPING,
     }
     free_params = frozenset(_parameter_constraints)
     _solver: ClassVar[type[Solver]]
@@ -91,10 +90,6 @@ class GradientDescent(LinearModel):
     @property
     def _rate_decays(self) -> bool:
         return False
-
-    @property
-    def stops_early(self) -> bool:
-        return self.patience is not None
 
     def _prepare(self, data: TrainingData) -> Prepared:
         train = measure(data.X, data.y, data.sample_weight, self._widest_gram)

@@ -8,8 +8,9 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils._param_validation import StrOptions
 
+from gradlab.models.constraints import COUNT
 from gradlab.models.contract import TrainingData
 from gradlab.models.linear.batches import Batches
 from gradlab.models.linear.descent import WORK_BETWEEN_REPORTS, GradientDescent, Path, Solver
@@ -202,7 +203,7 @@ class StochasticGDRegressor(GradientDescent):
 
     _parameter_constraints: ClassVar[dict[str, list]] = {
         **GradientDescent._parameter_constraints,
-        "batch_size": [Interval(Integral, 1, None, closed="left")],
+        "batch_size": [COUNT],
         "schedule": [StrOptions({"auto", "constant", "decaying"})],
         "random_state": ["random_state"],
     }

@@ -1,17 +1,18 @@
 """The network as a scikit-learn estimator."""
 
 from collections.abc import Mapping, Sequence
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_is_fitted
 
+from gradlab.models.constraints import COUNT, LOSS, NOT_NEGATIVE, POSITIVE, STOPPING
 from gradlab.models.contract import DivergenceError, OnProgress, TrainingData
 from gradlab.models.curves import Stopping
-from gradlab.models.losses import LOSS_NAMES, Link, make_loss
+from gradlab.models.losses import Link, make_loss
 from gradlab.models.network.budget import affordable_epochs, epoch_rows, usual_batch_size
 from gradlab.models.network.contributions import mean_embeddings, split_by_column
 from gradlab.models.network.ensemble import Ensemble
@@ -58,18 +59,15 @@ class NetworkRegressor(TableEstimator):
     free_params: ClassVar[frozenset[str]] = frozenset({"n_iterations", "patience", "tol"})
     step_name = "epoch"
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "learning_rate": [Interval(Real, 0, None, closed="neither")],
-        "l2_penalty": [Interval(Real, 0, None, closed="left")],
-        "n_iterations": [Interval(Integral, 1, None, closed="left"), None],
-        "batch_size": [Interval(Integral, 1, None, closed="left"), None],
+        "learning_rate": [POSITIVE],
+        "l2_penalty": [NOT_NEGATIVE],
+        "n_iterations": [COUNT, None],
+        "batch_size": [COUNT, None],
         "width": [Interval(Integral, 1, MAX_WIDTH, closed="both")],
         "depth": [Interval(Integral, 1, MAX_DEPTH, closed="both")],
         "n_members": [Interval(Integral, 1, 256, closed="both")],
-        "patience": [Interval(Integral, 1, None, closed="left"), None],
-        "tol": [Interval(Real, 0, None, closed="left")],
-        "loss": [StrOptions(set(LOSS_NAMES))],
-        "quantile": [Interval(Real, 0, 1, closed="neither")],
-        "power": [Interval(Real, 1, 2, closed="neither")],
+        **STOPPING,
+        **LOSS,
         "random_state": ["random_state"],
     }
 
@@ -105,10 +103,6 @@ class NetworkRegressor(TableEstimator):
         self.quantile = quantile
         self.power = power
         self.random_state = random_state
-
-    @property
-    def stops_early(self) -> bool:
-        return self.patience is not None
 
     def fixed_steps(self, steps: float, more_rows: float) -> dict[str, Any]:
         """More rows make each epoch longer, and the best number of them stays about the same."""

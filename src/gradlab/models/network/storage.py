@@ -10,7 +10,13 @@ from gradlab.models.network.ensemble import Ensemble
 from gradlab.models.network.inputs import MAX_KNOTS, Coding
 from gradlab.models.network.layout import MAX_DEPTH, MAX_WIDTH, lay_out
 from gradlab.models.network.vectors import SLOT
-from gradlab.models.stored import levels_to_array, read_array, read_levels, require
+from gradlab.models.stored import (
+    levels_to_arrays,
+    read_array,
+    read_categories,
+    read_finite,
+    require,
+)
 
 
 class Network(NamedTuple):
@@ -25,8 +31,7 @@ class Network(NamedTuple):
 
 def network_to_arrays(network: Network) -> dict[str, np.ndarray]:
     coding, ensemble, layers = network.coding, network.ensemble, network.ensemble.layout.layers
-    levels = {f"levels_{column}": levels_to_array(each) for column, each in coding.levels.items()}
-    return levels | {
+    return levels_to_arrays(coding.levels) | {
         "category_features": np.array(list(coding.levels), np.int64),
         "centres": coding.centres,
         "spreads": coding.spreads,
@@ -45,14 +50,14 @@ def network_from_arrays(arrays: Mapping[str, np.ndarray]) -> Network:
     width, depth = read_array(arrays, "width_and_depth", "i", 2).tolist()
     require(0 < width <= MAX_WIDTH and 0 < depth <= MAX_DEPTH, "width_and_depth")
     layout = lay_out(coding, width, depth)
-    members = _read_finite(arrays, "members", None, layout.size, dtype=np.float32)
+    members = read_finite(arrays, "members", None, layout.size, dtype=np.float32)
     require(len(members) > 0, "members")
     return Network(
         coding,
-        Ensemble(layout, members, *_read_finite(arrays, "output", 4).tolist()),
+        Ensemble(layout, members, *read_finite(arrays, "output", 4).tolist()),
         "log" if read_array(arrays, "log_link", "b") else "identity",
-        _read_finite(arrays, "references", len(members), len(layout.slots) * SLOT),
-        _read_finite(arrays, "importances", coding.n_columns),
+        read_finite(arrays, "references", len(members), len(layout.slots) * SLOT),
+        read_finite(arrays, "importances", coding.n_columns),
     )
 
 
@@ -60,18 +65,7 @@ def _read_coding(arrays: Mapping[str, np.ndarray]) -> Coding:
     knots = read_array(arrays, "knots", "f", None, MAX_KNOTS).astype(np.float64, order="C")
     ascending = (knots[:, 1:] > knots[:, :-1]) | (knots[:, 1:] == np.inf)
     require(ascending.all() and (knots == 0).any(axis=1).all() and (knots > -4).all(), "knots")
-    centres, spreads = (_read_finite(arrays, name, len(knots)) for name in ("centres", "spreads"))
+    centres, spreads = (read_finite(arrays, name, len(knots)) for name in ("centres", "spreads"))
     require((spreads > 0).all(), "spreads")
-    features = read_array(arrays, "category_features", "i", None).tolist()
-    n_columns = len(knots) + len(set(features))
-    require(n_columns > 0 and all(0 <= f < n_columns for f in features), "category_features")
-    levels = {feature: read_levels(arrays, f"levels_{feature}") for feature in features}
+    _, levels = read_categories(arrays, len(knots))
     return Coding(levels, centres, spreads, knots)
-
-
-def _read_finite(
-    arrays: Mapping[str, np.ndarray], name: str, *shape: int | None, dtype: type = np.float64
-) -> np.ndarray:
-    array: np.ndarray = read_array(arrays, name, "f", *shape).astype(dtype, order="C")
-    require(np.isfinite(array).all(), name)
-    return array

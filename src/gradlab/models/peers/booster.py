@@ -3,16 +3,15 @@
 from collections.abc import Callable, Mapping, Sequence
 from importlib import import_module
 from importlib.util import find_spec
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import Tags
 from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_array, validate_data
 
-from gradlab.models.base import Estimator
+from gradlab.models.constraints import COUNT, LOSS, POSITIVE, STOPPING
 from gradlab.models.contract import DivergenceError, OnProgress, TrainingData
 from gradlab.models.curves import Stopping, fixed_trees
 from gradlab.models.levels import BLANK, UNSEEN, as_pandas, codes_of, learn_levels
@@ -20,12 +19,13 @@ from gradlab.models.losses import Link, Loss, make_loss
 from gradlab.models.monotone import check_monotone, monotone_signs
 from gradlab.models.peers.options import check_options
 from gradlab.models.peers.problem import Problem
+from gradlab.models.table import TableEstimator
 
 # Told the training loss and any validation loss after each tree; answers whether to stop.
 AfterTree = Callable[[list[float]], bool]
 
 
-class BoosterPeer(Estimator):
+class BoosterPeer(TableEstimator):
     """Another library's gradient boosting, on frames with blanks and categories.
 
     Parameters
@@ -39,15 +39,12 @@ class BoosterPeer(Estimator):
     """
 
     _parameter_constraints: ClassVar[dict[str, list]] = {
-        "n_trees": [Interval(Integral, 1, None, closed="left")],
-        "learning_rate": [Interval(Real, 0, None, closed="neither")],
+        "n_trees": [COUNT],
+        "learning_rate": [POSITIVE],
         "max_depth": [Interval(Integral, 1, 16, closed="both")],
-        "patience": [Interval(Integral, 1, None, closed="left"), None],
-        "tol": [Interval(Real, 0, None, closed="left")],
+        **STOPPING,
         "options": [Mapping, None],
-        "loss": [str],
-        "quantile": [Real],
-        "power": [Real],
+        **LOSS,
         "monotone": [Mapping, None],
         "random_state": [Interval(Integral, 0, 2**31, closed="left"), None],
     }
@@ -100,10 +97,6 @@ class BoosterPeer(Estimator):
         if self.link == "log":
             return start + float(np.log(self.target_unit_)), parts
         return start * self.target_unit_ + self.target_shift_, parts * self.target_unit_
-
-    @property
-    def stops_early(self) -> bool:
-        return self.patience is not None
 
     def fixed_steps(self, steps: float, more_rows: float) -> dict[str, Any]:
         return fixed_trees(steps, more_rows)
@@ -258,8 +251,3 @@ class BoosterPeer(Estimator):
             self.model_ = self._load(arrays["model"].tobytes()) if arrays["model"].size else None
         except Exception as error:  # each library has its own
             raise ValueError(f"The stored {self._module} model is damaged.") from error
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags

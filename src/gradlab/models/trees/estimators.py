@@ -1,16 +1,17 @@
 """The tree models as scikit-learn estimators."""
 
 from collections.abc import Mapping
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils._param_validation import Interval
 
+from gradlab.models.constraints import COUNT, LOSS, POSITIVE, STOPPING
 from gradlab.models.contract import TrainingData
 from gradlab.models.curves import Stopping, fixed_trees
-from gradlab.models.losses import LOSS_NAMES, Loss, make_loss
+from gradlab.models.losses import Loss, make_loss
 from gradlab.models.monotone import check_monotone, monotone_signs
 from gradlab.models.trees.base import BaseTrees
 from gradlab.models.trees.binning import Binner
@@ -59,16 +60,13 @@ class BoostingRegressor(BaseTrees):
     free_params: ClassVar[frozenset[str]] = frozenset({"n_trees", "patience", "tol"})
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         **BaseTrees._parameter_constraints,
-        "n_trees": [Interval(Integral, 1, None, closed="left"), None],
-        "learning_rate": [Interval(Real, 0, None, closed="neither")],
+        "n_trees": [COUNT, None],
+        "learning_rate": [POSITIVE],
         "l2_penalty": [Interval(Real, 0, 1e30, closed="both")],
         "subsample": [Interval(Real, 0, 1, closed="right")],
         "max_features": [Interval(Real, 0, 1, closed="right")],
-        "patience": [Interval(Integral, 1, None, closed="left"), None],
-        "tol": [Interval(Real, 0, None, closed="left")],
-        "loss": [StrOptions(set(LOSS_NAMES))],
-        "quantile": [Interval(Real, 0, 1, closed="neither")],
-        "power": [Interval(Real, 1, 2, closed="neither")],
+        **STOPPING,
+        **LOSS,
         "monotone": [Mapping, None],
         "random_state": ["random_state"],
     }
@@ -135,10 +133,6 @@ class BoostingRegressor(BaseTrees):
         if self.n_trees is None and self.stops_early and data.y_val is not None:
             n_trees = np.clip(_CELL_BUDGET // data.X.size, _USUAL_TREES, _MOST_TREES)
         return Stopping(int(n_trees), self.patience, self.tol)
-
-    @property
-    def stops_early(self) -> bool:
-        return self.patience is not None
 
     def fixed_steps(self, steps: float, more_rows: float) -> dict[str, Any]:
         return fixed_trees(steps, more_rows)

@@ -4,7 +4,13 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from gradlab.models.stored import levels_to_array, read_array, read_levels, require
+from gradlab.models.stored import (
+    levels_to_arrays,
+    read_array,
+    read_categories,
+    read_finite,
+    require,
+)
 from gradlab.models.trees.binning import Binner
 from gradlab.models.trees.categories import CategoryColumn
 from gradlab.models.trees.edges import MAX_BINS
@@ -37,9 +43,7 @@ def forest_to_arrays(forest: Forest) -> dict[str, np.ndarray]:
         arrays["log_link"] = np.array(True)
     for index, column in enumerate(binner.category_columns):
         arrays[f"category_bins_{index}"] = column.bins
-    for feature, levels in binner.levels.items():
-        arrays[f"levels_{feature}"] = levels_to_array(levels)
-    return arrays
+    return arrays | levels_to_arrays(binner.levels)
 
 
 def forest_from_arrays(arrays: Mapping[str, np.ndarray]) -> Forest:
@@ -55,15 +59,12 @@ def forest_from_arrays(arrays: Mapping[str, np.ndarray]) -> Forest:
     nodes = np.zeros(len(columns), NODE)
     _link(nodes, splits, bounds)
     nodes["column"][splits] = columns[splits]
-    nodes["output"] = read_array(arrays, "node_output", "f", len(nodes))
+    nodes["output"] = read_finite(arrays, "node_output", len(nodes))
     nodes["rows"] = read_array(arrays, "node_rows", "u", len(nodes))
-    nodes["gain"][splits] = read_array(arrays, "split_gain", "f", splits.sum())
+    nodes["gain"][splits] = read_finite(arrays, "split_gain", splits.sum())
     _read_questions(arrays, nodes, splits, binner)
-    start, rate = (float(read_array(arrays, name, "f")) for name in ("start", "learning_rate"))
-    require(np.isfinite([start, rate]).all(), "start")
-    require(np.isfinite(nodes["output"]).all(), "node_output")
+    start, rate = (float(read_finite(arrays, name)) for name in ("start", "learning_rate"))
     require(nodes["rows"][np.repeat(sizes > 1, sizes)].all(), "node_rows")
-    require(np.isfinite(nodes["gain"]).all(), "split_gain")
     return Forest(binner, start, rate, nodes, bounds, "log" if "log_link" in arrays else "identity")
 
 
@@ -75,13 +76,10 @@ def _positions(bounds: np.ndarray) -> np.ndarray:
 def _read_binner(arrays: Mapping[str, np.ndarray]) -> Binner:
     edges = read_array(arrays, "edges", "f", None, MAX_BINS).astype(np.float64, order="C")
     require((edges[:, 1:] >= edges[:, :-1]).all() and (edges[:, -1] == np.inf).all(), "edges")
-    features = read_array(arrays, "category_features", "i", None).tolist()
+    features, levels = read_categories(arrays, len(edges))
     unordered = read_array(arrays, "category_unordered", "b", len(features)).tolist()
-    n_features = len(edges) + len(set(features))
-    require(n_features > 0 and all(0 <= f < n_features for f in features), "category_features")
-    levels, columns = {}, []
+    columns = []
     for index, feature in enumerate(features):
-        levels[feature] = read_levels(arrays, f"levels_{feature}")
         bins = read_array(arrays, f"category_bins_{index}", "u", len(levels[feature]) + 2)
         columns.append(CategoryColumn(feature, bins.astype(np.uint8), unordered[index]))
     return Binner(edges, levels, tuple(columns))

@@ -10,7 +10,6 @@ import numpy as np
 from gradlab.config.objective import Objective
 from gradlab.config.schema import Config
 from gradlab.data.table import Table
-from gradlab.metrics import scores
 from gradlab.models.contract import History
 from gradlab.record import Record
 from gradlab.serving.member import blended
@@ -31,12 +30,9 @@ def blend(table: Table, split: Split, fits: Sequence[Fit], config: Config) -> Fi
         scoring, objective = Scoring(table, config), Objective(config.objective)
 
         def scorer(rows: np.ndarray) -> Callable[[np.ndarray], float]:
-            errors_of = scoring.errors_on(
-                table.targets(split.rows["val"][rows]), objective.in_log_units
-            )
-            return lambda modelled: objective.badness(
-                scores(errors_of(modelled), {"": objective.metric})[""]
-            )
+            targets = table.targets(split.rows["val"][rows])
+            errors_of = scoring.errors_on(targets, objective.in_log_units)
+            return lambda modelled: objective.badness(objective.metric.score(errors_of(modelled)))
 
         candidates = np.array([fit.predictions["val"] for fit in fits])
         with np.errstate(over="ignore", invalid="ignore"):

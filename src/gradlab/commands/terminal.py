@@ -41,7 +41,7 @@ class _Notices(logging.Handler):
 def as_a_command() -> Iterator[None]:
     # Importing the scientific stack makes millions of objects and no garbage, which the collector
     # would search again and again at its default threshold.
-    gc.set_threshold(500_000)
+    gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)  # and the interpreter looks once more on its way out
     for stop in signal.SIGINT, signal.SIGTERM:
         signal.signal(stop, _interrupt)

@@ -7,8 +7,6 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.impute import SimpleImputer
-from sklearn.preprocessing import StandardScaler
 
 from gradlab.data.skew import Bend, learn_shape
 from gradlab.data.values.cells import NONE_WORDS
@@ -64,6 +62,10 @@ class Encoder:
             width = encoder._one_hot_width()
             encoder.is_sparse = width > 2 * train.shape[1] and width * len(train) > DENSE_CELLS
         if categories != "native" and encoder.numbers:
+            # These take a tenth of a second to import, which trees and `predict` are spared.
+            from sklearn.impute import SimpleImputer
+            from sklearn.preprocessing import StandardScaler
+
             imputer = SimpleImputer(strategy=impute, copy=False, keep_empty_features=True)
             numbers = imputer.fit_transform(train[encoder.numbers].to_numpy(np.float64, copy=True))
             encoder.fill = imputer.statistics_.tolist()

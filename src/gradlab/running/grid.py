@@ -5,7 +5,7 @@ plain values are then set directly.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice, product
 from pathlib import Path
 from typing import Any
@@ -52,7 +52,17 @@ def grid_request(loader: ConfigLoader, config: DictConfig, root: Path) -> Reques
     _check_size(math.prod(map(len, axes.values())))
 
     name = hydra.runtime.choices.get("experiment") or " × ".join(k.split(".")[-1] for k in axes)
-    points = list(_compose_all(loader, axes, fixed))
+
+    def compose(choices: list[str]) -> DictConfig:
+        is_as_given = not choices and set(fixed) <= set(hydra.overrides.task)
+        whole = (
+            config
+            if is_as_given
+            else loader.load_configuration("config", [*fixed, *choices], RunMode.RUN)
+        )
+        return OmegaConf.masked_copy(whole, [str(key) for key in whole if key != "hydra"])
+
+    points = list(_points(compose, axes))
     return Request(name or "sweep", points, parse_options(points[0].settings), root)
 
 
@@ -74,17 +84,14 @@ def _check_size(n_trials: int) -> None:
         raise UserError("The grid is empty: one of its ranges holds no value.")
 
 
-def _compose_all(
-    loader: ConfigLoader, axes: dict[str, list[Any]], fixed: list[str]
+def _points(
+    compose: Callable[[list[str]], DictConfig], axes: dict[str, list[Any]]
 ) -> Iterator[Point]:
     groups = [key for key in axes if key in GROUPS]
     values = [key for key in axes if key not in GROUPS]
     for options in product(*(axes[key] for key in groups)):
         chosen = dict(zip(groups, options, strict=True))
-        overrides = [*fixed, *(f"{group}={option}" for group, option in chosen.items())]
-        config = loader.load_configuration("config", overrides, RunMode.RUN)
-        OmegaConf.set_struct(config, False)
-        del config["hydra"]
+        config = compose([f"{group}={option}" for group, option in chosen.items()])
         for combination in product(*(axes[key] for key in values)):
             chosen |= zip(values, combination, strict=True)
             for key in values:

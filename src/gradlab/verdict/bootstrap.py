@@ -29,9 +29,9 @@ class Bootstrap:
         # Kish's count: units of uneven size are worth fewer than their number.
         self.n_units = float(rows_in_slot.sum() ** 2 / np.square(rows_in_slot).sum())
         self.has_enough_units = round(self.n_units) >= FEWEST_UNITS
-        used = np.flatnonzero(rows_in_slot)
-        self.weights = np.zeros((SLOTS, RESAMPLES))
-        self.weights[used] = np.random.default_rng(0).standard_exponential((len(used), RESAMPLES))
+        self.weights, random = np.zeros((SLOTS, RESAMPLES)), np.random.default_rng(0)
+        for slot in np.flatnonzero(rows_in_slot):
+            random.standard_exponential(out=self.weights[slot])
 
     def deviations(self, candidates: Sequence[Sequence[ErrorSums]], metric: str) -> np.ndarray:
         """How far each candidate's mean score (rows) moves in each resample (columns)."""

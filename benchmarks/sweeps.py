@@ -56,7 +56,8 @@ def measure(quick: bool) -> Iterator[Result]:
 
         race = partial(_race, ours, theirs, repeats=1 if quick else 2)
         launchers = ["joblib"] if quick else list(LAUNCHERS)
-        yield race("one run, 50,000 × 10", small, PLAIN_BOOSTING, ONE_BOOSTER, ["basic"], 2)
+        work = "one run, 50,000 × 10"
+        yield race(work, small, PLAIN_BOOSTING, ONE_BOOSTER, ["basic"], 2, repeats=3)
         yield race(
             "48 boosting trials, 50,000 × 10", small, PLAIN_BOOSTING, BOOSTING_GRID, launchers, 5
         )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from copy import copy
+from functools import partial
 from typing import Any
 
 from gradlab.models.kinds import class_of, kind_of
@@ -100,21 +101,19 @@ def _from_plain_data(part: Any) -> Any:
 
 def _with_parts_replaced(whole: Any, replacement: Callable[[Any], Any]) -> Any:
     """A copy with `replacement(part)`, unless that is None, for each part at any depth."""
+    if (new := replacement(whole)) is not None:
+        return new
     from sklearn.base import BaseEstimator
     from sklearn.metrics._scorer import _PassthroughScorer  # a search's, which holds its estimator
 
-    def visit(part: Any) -> Any:
-        if (new := replacement(part)) is not None:
-            return new
-        if type(part) in (list, tuple):
-            return type(part)(map(visit, part))
-        if isinstance(part, dict | BaseEstimator | _PassthroughScorer):
-            part = copy(part)
-            entries = part if isinstance(part, dict) else vars(part)
-            entries.update({name: visit(value) for name, value in entries.items()})
-        return part
-
-    return visit(whole)
+    visit = partial(_with_parts_replaced, replacement=replacement)
+    if type(whole) in (list, tuple):
+        return type(whole)(map(visit, whole))
+    if isinstance(whole, dict | BaseEstimator | _PassthroughScorer):
+        whole = copy(whole)
+        entries = whole if isinstance(whole, dict) else vars(whole)
+        entries.update({name: visit(value) for name, value in entries.items()})
+    return whole
 
 
 def _refuse_untrusted(type_names: list[str]) -> None:

@@ -6,6 +6,7 @@ plain values are then set directly.
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import islice, product
 from pathlib import Path
 from typing import Any
@@ -55,11 +56,8 @@ def grid_request(loader: ConfigLoader, config: DictConfig, root: Path) -> Reques
 
     def compose(choices: list[str]) -> DictConfig:
         is_as_given = not choices and set(fixed) <= set(hydra.overrides.task)
-        whole = (
-            config
-            if is_as_given
-            else loader.load_configuration("config", [*fixed, *choices], RunMode.RUN)
-        )
+        load = partial(loader.load_configuration, "config", run_mode=RunMode.RUN)
+        whole = config if is_as_given else load([*fixed, *choices])
         return OmegaConf.masked_copy(whole, [str(key) for key in whole if key != "hydra"])
 
     points = list(_points(compose, axes))

@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import numpy as np
@@ -133,6 +134,29 @@ def test_a_later_call_sees_new_data_and_an_edited_estimator(project):
     houses(100).to_csv(project.folder / "houses.csv", index=False)
     total_ratio("mean")
     assert project.trials()[-1].data.params["source.data.rows"] == "100"
+
+
+def test_the_roots_module_comes_before_the_callers(project, new_project, monkeypatch):
+    caller = new_project()
+    for each, factor in (project, 2), (caller, 3):
+        each.own_model("scaled", "scaled.Scaled", SCALED.format(factor))
+    monkeypatch.syspath_prepend(caller.folder)
+    (project.folder / "polars.py").write_text("raise SystemExit")  # but never before a library
+    settings = {"model": "scaled", "+dataset.derive.half": "area / 2"}
+    result = gradlab.train(houses(), "price", settings=settings, root=project.folder)
+    assert result.trials[0].metrics["train_total_ratio"] == pytest.approx(2)
+
+    project.own_model("scaled", "scaled.Scaled", "class Scaled(")
+    with pytest.raises(UserError, match=r"cannot be imported: .*scaled.py, line 1"):
+        gradlab.train(houses(), "price", settings=settings, root=project.folder)
+
+
+def test_threads_can_start_new_stores_at_once(tmp_path):
+    def train(name):
+        return gradlab.train(houses(), "price", settings={"model": "mean"}, root=tmp_path / name)
+
+    with ThreadPoolExecutor() as pool:
+        assert [len(result.trials) for result in pool.map(train, "ab")] == [1, 1]
 
 
 def test_a_script_with_no_main_guard_is_left_alone(project):

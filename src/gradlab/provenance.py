@@ -47,11 +47,15 @@ def git_commit() -> str | None:
     return answer.stdout.decode().strip() if answer.returncode == 0 else None
 
 
+def holds_libraries(folder: str) -> bool:
+    """Whether an entry of `sys.path` is Python's own, or one that packages are installed in."""
+    return folder.startswith(sysconfig.get_path("stdlib")) or "-packages" in folder
+
+
 @cache
 def own_code_version(target: str) -> str:
     """A hash of the user's own code behind an estimator: its module, and all that it imports."""
-    standard = sysconfig.get_path("stdlib")
-    own = [path for path in sys.path if not path.startswith(standard) and "-packages" not in path]
+    own = [folder for folder in sys.path if not holds_libraries(folder)]
     finder = ModuleFinder(own, excludes=["gradlab"])
     with suppress(ImportError):  # the last part of the name is the class, and no module
         finder.import_hook(target.replace(":", "."))

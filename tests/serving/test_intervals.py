@@ -15,9 +15,9 @@ def prices(random, n_rows, largest=10):
     return Rows(X, X["size"].to_numpy() * random.normal(100, 10, n_rows))
 
 
-def calibrated(rows, predicted):
+def calibrated(rows, predicted, limits=(None, None)):
     units, spread = np.arange(len(predicted)), np.zeros(len(predicted))
-    return Intervals.fit(rows, predicted, spread, units, (None, None), log_target=False)
+    return Intervals.fit(rows, predicted, spread, units, limits, log_target=False)
 
 
 def coverage(seed, n_val, largest):
@@ -48,3 +48,19 @@ def test_a_degenerate_model_gets_finite_ones_that_hold(kind, scale):
     lower, upper = calibrated(rows, predicted).around(rows, predicted, np.zeros(200), 0.9)
     assert np.isfinite([lower, upper]).all()
     assert np.mean((lower <= rows.target) & (rows.target <= upper)) >= 0.85
+
+
+def test_a_prediction_below_the_targets_range_still_gets_one_that_holds():
+    random = np.random.default_rng(0)
+    x = random.uniform(0, 1, (3, 2000, 1))
+    train, val, fresh = (
+        Rows(pd.DataFrame(each, columns=["x"]), random.gamma(4, 1 + 100 * each[:, 0] ** 4))
+        for each in x
+    )
+    model = NormalEquationRegressor().fit(train.features, train.target)
+    intervals = calibrated(val, model.predict(val.features), limits=(0, None))
+    predicted = model.predict(fresh.features)
+    lower, upper = intervals.around(fresh, predicted, np.zeros(2000), 0.9)
+    assert (predicted < 0).mean() > 0.1
+    assert ((lower >= 0) & (upper > lower)).all()
+    assert np.mean(((lower <= fresh.target) & (fresh.target <= upper))[predicted < 0]) > 0.8

@@ -60,7 +60,7 @@ def overrides_of(settings: Mapping[str, Any], grid: Mapping[str, Iterable[Any]])
         if isinstance(axis, str) or not isinstance(axis, Iterable) or not (values := list(axis)):
             raise UserError(f"The grid needs a list of values for {key}.")
         axes[key] = values
-    return [_override(key, values) for key, values in axes.items()]
+    return [_override(key.lstrip("+"), values) for key, values in axes.items()]
 
 
 def _override(key: str, values: list[Any]) -> str:

@@ -157,8 +157,8 @@ def _check_names(params: dict[str, Any], valid: tuple[str, ...], owner: str, pat
 def _resolve(target: Any, path: str) -> Any:
     try:
         return resolve_name(str(target))
-    except (ImportError, AttributeError, ValueError) as error:
-        raise UserError(f"{path}._target_={target} cannot be imported: {error}.") from None
+    except Exception as error:  # a user's module can fail in any way
+        raise UserError(f"{path}._target_={target} cannot be imported: {error}.") from error
 
 
 def _is_part(found: Any) -> bool:

@@ -40,8 +40,8 @@ def levels_of(column: pd.Series, commonest_first: bool = False) -> np.ndarray:
     levels = np.array(sorted(set(values[counts > 0].tolist())), values.dtype)
     if not commonest_first:
         return levels
-    counts = np.bincount(_positions(values[counts > 0], levels), counts[counts > 0])
-    return levels[np.argsort(-counts, kind="stable")]
+    sizes = np.bincount(_positions(values[counts > 0], levels), counts[counts > 0])
+    return levels[np.argsort(-sizes, kind="stable")]
 
 
 def codes_of(column: pd.Series, levels: np.ndarray) -> np.ndarray:

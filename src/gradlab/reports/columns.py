@@ -55,7 +55,7 @@ def leaderboard_columns(
 def standing_text(entry: Entry) -> str:
     if entry.standing in UNSCORED:
         return entry.outcome
-    words = {"tied": "ties", "unpaired": "not paired", "untested": "", "unranked": ""}
+    words = {"tied": "ties", "unpaired": "not paired", "untested": "", "unranked": "not ranked"}
     return words.get(entry.standing, entry.standing)
 
 

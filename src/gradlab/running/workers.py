@@ -16,6 +16,7 @@ import joblib
 import psutil
 
 from gradlab.errors import UserError
+from gradlab.provenance import holds_libraries
 from gradlab.running.server import fork_worker
 from gradlab.running.worker import end_children
 
@@ -107,7 +108,7 @@ class Workers:
         return self._introduce(fork_worker())
 
     def _introduce(self, line: Connection) -> Connection:
-        line.send((self.root, sys.path, dict(os.environ)))
+        line.send((self.root, _module_path(self.root), dict(os.environ)))
         process = psutil.Process(line.recv())
         with self._lock:
             if not self._is_open:
@@ -121,3 +122,12 @@ class Workers:
         elif text not in self._notices:
             self._notices.add(text)
             logging.getLogger(__name__).info(text)
+
+
+def _module_path(root: Path) -> list[str]:
+    """The root's modules hide no library, but come before those of the caller's own folder."""
+    chosen = {
+        str(Path(each).absolute()) for each in os.getenv("PYTHONPATH", "").split(os.pathsep) if each
+    }
+    first = [folder for folder in sys.path if holds_libraries(folder) or folder in chosen]
+    return list(dict.fromkeys([*first, str(root), *sys.path]))

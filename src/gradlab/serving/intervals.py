@@ -21,12 +21,14 @@ MOST_ROWS = 20_000  # more would cost time, and move no quantile that is asked f
 MOST_QUANTILES = 1999  # enough for a level of 0.999
 _PARTS, _FEW_ROWS = 4, 2000  # halves of so few rows would learn too little
 
+Limits = tuple[float | None, float | None]  # a target's natural range
+
 
 @dataclass(frozen=True)
 class Intervals:
     sizes: ErrorSizes  # in the units that were modelled
     quantiles: np.ndarray  # of error ÷ size, evenly spaced
-    limits: tuple[float | None, float | None]  # the target's natural range
+    limits: Limits
     log_target: bool
     most_exposure: float | None = None  # of the rows that it was calibrated on
 
@@ -37,7 +39,7 @@ class Intervals:
         predicted: np.ndarray,
         spread: np.ndarray,
         unit_of_row: np.ndarray,
-        limits: tuple[float | None, float | None],
+        limits: Limits,
         log_target: bool,
     ) -> Self | None:
         """On rows that did not train the model. Each row's size is learned from other units."""
@@ -45,10 +47,10 @@ class Intervals:
         part_of_row = unit_of_row % (_PARTS if len(predicted) < _FEW_ROWS else 2)
         if len(predicted) < FEWEST_ROWS or np.ptp(part_of_row) == 0:
             return None
-        centre = _on_scale(predicted, log_target)
+        centre = _on_scale(_within(predicted, limits), log_target)
         most_exposure = None if rows.exposure is None else float(rows.exposure.max())
         errors = (_on_scale(rows.target, log_target) - centre) / _growth(rows, most_exposure)
-        clues = Clues.of(rows.features, centre, spread, rows.exposure)
+        clues = Clues.of(rows.features, _on_scale(predicted, log_target), spread, rows.exposure)
         sizes, of_rows = ErrorSizes.fit(clues, np.abs(errors), part_of_row)
         quantiles = _evenly_spaced(errors / of_rows, rows.weight)
         return cls(sizes, quantiles, limits, log_target, most_exposure)
@@ -71,23 +73,33 @@ class Intervals:
             )
         if not len(predicted):
             return predicted, predicted
-        centre, rank = _on_scale(predicted, self.log_target), self._rank(level)
-        clues = Clues.of(rows.features, centre, spread, rows.exposure)
+        centre, rank = (
+            _on_scale(_within(predicted, self.limits), self.log_target),
+            self._rank(level),
+        )
+        clues = Clues.of(
+            rows.features, _on_scale(predicted, self.log_target), spread, rows.exposure
+        )
         size = self.sizes.predict(clues) * _growth(rows, self.most_exposure)
         ends = (centre + size * self.quantiles[at] for at in (rank - 1, -rank))
-        return tuple(np.clip(np.expm1(e) if self.log_target else e, *self.limits) for e in ends)
+        return tuple(_within(np.expm1(e) if self.log_target else e, self.limits) for e in ends)
 
     def _rank(self, level: float) -> int:
         """Counted from either end. A new row is as likely to take any of n + 1 places."""
         return math.floor((len(self.quantiles) + 1) * (1 - level) / 2 + 1e-9)
 
 
-def natural_range(targets: Sequence[Any]) -> tuple[float | None, float | None]:
+def natural_range(targets: Sequence[Any]) -> Limits:
     """A target that never changes sign keeps it, and shares stay shares."""
     low, high = min(map(np.min, targets)), max(map(np.max, targets))
     if low >= 0:
         return 0.0, 1.0 if 0.9 <= high <= 1 else None
     return None, 0.0 if high <= 0 else None
+
+
+def _within(values: np.ndarray, limits: Limits) -> np.ndarray:
+    """Also for the centre, or a prediction far out of range would leave no width at all."""
+    return np.clip(values, *limits)
 
 
 def _on_scale(values: np.ndarray, log_target: bool) -> np.ndarray:

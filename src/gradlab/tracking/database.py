@@ -4,6 +4,7 @@ import atexit
 import logging
 import shutil
 import sqlite3
+import threading
 from contextlib import closing, suppress
 from functools import cache
 from itertools import product
@@ -31,6 +32,7 @@ _PATH_COLUMNS = (
     ("model_versions", "source"),
     ("model_versions", "storage_location"),
 )
+_migrating = threading.Lock()  # Alembic has one context for the whole process
 
 
 def uri_of(database: Path) -> str:
@@ -75,7 +77,7 @@ def _create(database: Path) -> None:
             "not shown. To convert them into a store of their own, run "
             "`mlflow migrate-filestore --source . --target sqlite:///old.db`."
         )
-    with TemporaryDirectory() as folder, quietly():
+    with _migrating, TemporaryDirectory() as folder, quietly():
         draft = Path(folder, database.name)
         SqlAlchemyStore(uri_of(draft), str(database.parent)).engine.dispose()
         with closing(sqlite3.connect(draft)) as source, closing(_connect(database)) as target:

@@ -176,19 +176,20 @@ def _why_chosen(choice: Candidate, rankings: Sequence[Ranking], level: float, ma
         return "It is the only candidate with a score, so there is nothing to compare it with."
     if not ranking.has_intervals:
         return "It has the best score, but the validation rows are too few to tell if that is luck."
+    apart = " Those scored on other rows may be as good." if len(rankings) > 1 else ""
     if not n_tied:
-        others = "all others on the same rows" if len(rankings) > 1 else "all the others"
-        return f"It is better than {others}, with {level * 100:g}% confidence."
+        others = "all others on the same rows" if apart else "all the others"
+        return f"It is better than {others}, with {level * 100:g}% confidence.{apart}"
     if choice is leader:
         return (
             f"It leads. {counted(n_tied, 'other')} cannot be told from it, but no cheaper one is "
-            f"shown to be within {margin * 100:g}% of its score."
+            f"shown to be within {margin * 100:g}% of its score.{apart}"
         )
     share, gap = choice.mean("cost") / leader.mean("cost"), ranking.gaps[choice]
     return (
         f"It is within {margin * 100:g}% of the leader ({leader.label}), at "
         f"{'under 1%' if share < 0.01 else f'{share:.0%}'} of its cost. It trails by "
-        f"{rounded(gap.size)}, and at worst by {rounded(gap.high or 0)}."
+        f"{rounded(gap.size)}, and at worst by {rounded(gap.high or 0)}.{apart}"
     )
 
 

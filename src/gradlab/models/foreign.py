@@ -16,7 +16,7 @@ _TRUSTED_BY_MODULE = {
     "functools": ["partial"],  # the function inside must be trusted too
     "numpy": ["dtype"],
     "scipy._lib.array_api_compat.numpy._aliases": ["asarray"],
-    "scipy.interpolate._bsplines": ["BSpline"],
+    "scipy.interpolate._bsplines": ["BSpline", "_BSpline"],
     "sklearn._loss.loss": ["HalfTweedieLossIdentity"],
     "sklearn.ensemble._hist_gradient_boosting.predictor": ["TreePredictor"],
     "sklearn.feature_selection._mutual_info": ["mutual_info_regression"],

@@ -3,10 +3,8 @@
 import sys
 from importlib import import_module
 
-from gradlab.commands.terminal import as_a_command
 from gradlab.errors import suggestion
 from gradlab.paths import CONF
-from gradlab.running.server import start_server
 
 COMMANDS = {
     "train": "run one trial, or a sweep with -m, and log it to MLflow",
@@ -54,6 +52,9 @@ def run(command: str) -> None:
         lines = (CONF / f"{command}.yaml").read_text(encoding="utf-8").splitlines()
         print(f"usage: {lines[0].removeprefix('# ')}", *lines[2:], sep="\n")
         return
+    from gradlab.commands.terminal import as_a_command
+    from gradlab.running.server import start_server
+
     with as_a_command():
         if command == "train" and not wants_help:
             start_server(quiet=False)  # first, so that its imports run beside ours

@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -13,6 +14,7 @@ from jupyter_client.manager import start_new_kernel
 
 import gradlab
 from gradlab.errors import UserError
+from gradlab.running import workers
 from tests.project import HOUSES, artifact, houses, scores
 
 DEPTHS = {"model.max_depth": [1, 2]}
@@ -104,7 +106,9 @@ def test_a_store_that_was_deleted_between_calls_is_made_again(project):
         shutil.rmtree(project.folder / "mlruns")
 
 
-def test_a_later_call_has_the_same_workers_unless_they_have_left(project, new_project):
+def test_a_later_call_has_the_same_workers_unless_they_have_left(project, new_project, monkeypatch):
+    monkeypatch.setattr(workers, "_resting", defaultdict(list))  # other tests' may be near a limit
+
     def workers_after_a_call(root):
         gradlab.train(houses(), "price", settings=FEW_TREES | {"workers": 1}, root=root)
         return {one for one in psutil.Process().children(recursive=True) if is_in(one, root)}
@@ -179,3 +183,12 @@ def test_a_notebook_shows_the_report(project):
     assert shown, messages
     assert "Recommended" in shown[0]["data"]["text/html"]
     assert all(message["content"].get("name") != "stdout" for message in messages)
+
+
+def test_settings_that_were_scored_on_other_rows_get_no_advice(project):
+    settings = {"model": "normal_equation"}
+    for shares in [0.1, 0.2, 0.3], [0, 0.1, 0.2]:
+        grid = {"split.val": shares}
+        result = gradlab.train(houses(), "price", settings=settings, grid=grid, root=project.folder)
+        assert "Not paired" in str(result)
+        assert "edge of the grid" not in " ".join(result.findings)

@@ -16,7 +16,7 @@ def verdict_text(verdict: Verdict) -> str:
     lines = [caption(verdict), "", *_table(verdict), ""]
     if verdict.blend:
         shares = (f"{weight:.0%} {name}" for name, weight in verdict.blend.items())
-        chosen = ", each with its best settings" if len(verdict.compared) > 1 else ""
+        chosen = " (the best of each model)" if len(verdict.compared) > 1 else ""
         sentence = f"The blend is {', '.join(shares)}{chosen}."
         if len(verdict.blend) == 1:
             sentence += " It is scored with weights from other rows, which may have differed."

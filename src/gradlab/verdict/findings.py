@@ -190,7 +190,9 @@ def _changed_nothing(key: str, candidates: Sequence[Candidate], objective: Objec
 
 def _at_edge(key: str, candidates: Sequence[Candidate], ranking: Ranking) -> Iterator[str]:
     leader, name = ranking.leader, short_name(key)
-    values = {c.settings[key] for c in candidates if c.model == leader.model and key in c.settings}
+    # A score on other rows says nothing of which value is best.
+    rivals = [*ranking.candidates, *(c for c in candidates if not c.finished)]
+    values = {c.settings[key] for c in rivals if c.model == leader.model and key in c.settings}
     tried = sorted({number for value in values if (number := as_number(value)) is not None})
     best = as_number(leader.settings.get(key, ""))
     if best is None or len(tried) < 3:

@@ -42,7 +42,7 @@ def compare(tenth: Path, full: Path | None) -> Iterator[Result]:
     if ours.rows != peer.rows:
         raise AssertionError(f"gradlab kept {ours.rows} rows and pandas {peer.rows}")
     work = f"ingest and clean, cold, {'13.3' if full else '1.3'} million rows"
-    # The target of 6x is for the full size; at a tenth of it, imports are much of our time.
+    # The higher target is for the full size; at a tenth of it, imports are much of our time.
     yield speed_up(work, {"gradlab": ours.seconds, "pandas": peer.seconds}, 7 if full else 2)
     detail = f"pandas {peer.gigabytes:.2f} GB"
     yield Result("  its peak memory", ours.gigabytes, 2, " GB", at_most=True, detail=detail)

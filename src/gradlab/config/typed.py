@@ -25,9 +25,14 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     """The base of every schema."""
 
 
+def without_hydra(config: DictConfig) -> DictConfig:
+    """A copy, which may be changed."""
+    return OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
+
+
 def plain(config: DictConfig) -> dict[str, Any]:
     if "hydra" in config:
-        config = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
+        config = without_hydra(config)
     settings: Any = OmegaConf.to_container(config, resolve=True)
     return settings
 

@@ -6,7 +6,6 @@ plain values are then set directly.
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
 from itertools import islice, product
 from pathlib import Path
 from typing import Any
@@ -20,7 +19,7 @@ from omegaconf import DictConfig, OmegaConf
 from gradlab.config.overrides import GROUPS, for_hydra
 from gradlab.config.parse import parse_options
 from gradlab.config.schema import Options
-from gradlab.config.typed import as_typed, plain
+from gradlab.config.typed import as_typed, plain, without_hydra
 from gradlab.errors import UserError
 from gradlab.running.request import Point, Request
 
@@ -55,10 +54,9 @@ def grid_request(loader: ConfigLoader, config: DictConfig, root: Path) -> Reques
     name = hydra.runtime.choices.get("experiment") or " × ".join(k.split(".")[-1] for k in axes)
 
     def compose(choices: list[str]) -> DictConfig:
-        is_as_given = not choices and set(fixed) <= set(hydra.overrides.task)
-        load = partial(loader.load_configuration, "config", run_mode=RunMode.RUN)
-        whole = config if is_as_given else load([*fixed, *choices])
-        return OmegaConf.masked_copy(whole, [str(key) for key in whole if key != "hydra"])
+        if not choices and set(fixed) <= set(hydra.overrides.task):  # Hydra has composed it already
+            return without_hydra(config)
+        return without_hydra(loader.load_configuration("config", [*fixed, *choices], RunMode.RUN))
 
     points = list(_points(compose, axes))
     return Request(name or "sweep", points, parse_options(points[0].settings), root)

@@ -101,10 +101,9 @@ class Workers:
         return message[1]
 
     def _hire(self) -> Connection:
-        with suppress(IndexError):  # none is resting
-            while True:
-                with suppress(EOFError, ConnectionError):  # it has left
-                    return self._introduce(_resting[os.getpid()].pop())
+        while line := _take_resting():
+            with suppress(EOFError, ConnectionError):  # it has left
+                return self._introduce(line)
         return self._introduce(fork_worker())
 
     def _introduce(self, line: Connection) -> Connection:
@@ -124,10 +123,16 @@ class Workers:
             logging.getLogger(__name__).info(text)
 
 
+def _take_resting() -> Connection | None:
+    try:
+        return _resting[os.getpid()].pop()  # with no look first, as other threads take from it too
+    except IndexError:
+        return None
+
+
 def _module_path(root: Path) -> list[str]:
     """The root's modules hide no library, but come before those of the caller's own folder."""
-    chosen = {
-        str(Path(each).absolute()) for each in os.getenv("PYTHONPATH", "").split(os.pathsep) if each
-    }
+    on_pythonpath = filter(None, os.getenv("PYTHONPATH", "").split(os.pathsep))
+    chosen = {str(Path(folder).absolute()) for folder in on_pythonpath}
     first = [folder for folder in sys.path if holds_libraries(folder) or folder in chosen]
     return list(dict.fromkeys([*first, str(root), *sys.path]))

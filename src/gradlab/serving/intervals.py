@@ -47,7 +47,7 @@ class Intervals:
         part_of_row = unit_of_row % (_PARTS if len(predicted) < _FEW_ROWS else 2)
         if len(predicted) < FEWEST_ROWS or np.ptp(part_of_row) == 0:
             return None
-        centre = _on_scale(_within(predicted, limits), log_target)
+        centre = _centre(predicted, limits, log_target)
         most_exposure = None if rows.exposure is None else float(rows.exposure.max())
         errors = (_on_scale(rows.target, log_target) - centre) / _growth(rows, most_exposure)
         clues = Clues.of(rows.features, _on_scale(predicted, log_target), spread, rows.exposure)
@@ -73,16 +73,12 @@ class Intervals:
             )
         if not len(predicted):
             return predicted, predicted
-        centre, rank = (
-            _on_scale(_within(predicted, self.limits), self.log_target),
-            self._rank(level),
-        )
-        clues = Clues.of(
-            rows.features, _on_scale(predicted, self.log_target), spread, rows.exposure
-        )
+        rank, unlimited = self._rank(level), _on_scale(predicted, self.log_target)
+        centre = _centre(predicted, self.limits, self.log_target)
+        clues = Clues.of(rows.features, unlimited, spread, rows.exposure)
         size = self.sizes.predict(clues) * _growth(rows, self.most_exposure)
         ends = (centre + size * self.quantiles[at] for at in (rank - 1, -rank))
-        return tuple(_within(np.expm1(e) if self.log_target else e, self.limits) for e in ends)
+        return tuple(np.clip(np.expm1(e) if self.log_target else e, *self.limits) for e in ends)
 
     def _rank(self, level: float) -> int:
         """Counted from either end. A new row is as likely to take any of n + 1 places."""
@@ -97,9 +93,9 @@ def natural_range(targets: Sequence[Any]) -> Limits:
     return None, 0.0 if high <= 0 else None
 
 
-def _within(values: np.ndarray, limits: Limits) -> np.ndarray:
-    """Also for the centre, or a prediction far out of range would leave no width at all."""
-    return np.clip(values, *limits)
+def _centre(predicted: np.ndarray, limits: Limits, log_target: bool) -> np.ndarray:
+    """Within the limits, or a prediction far beyond them would leave no width at all."""
+    return _on_scale(np.clip(predicted, *limits), log_target)
 
 
 def _on_scale(values: np.ndarray, log_target: bool) -> np.ndarray:

@@ -21,9 +21,8 @@ def save_frame(frame: Any, folder: Path) -> Path:
     frame, content = with_index_columns(as_pandas(frame)), pa.BufferOutputStream()
     names = checked_names(frame.columns, "The DataFrame")
     parquet.write_table(pa.table([cells_of(column) for _, column in frame.items()], names), content)
-    path = (
-        folder / hashlib.sha256(data := content.getvalue()).hexdigest()[:16] / "DataFrame.parquet"
-    )
+    data = content.getvalue()
+    path = folder / hashlib.sha256(data).hexdigest()[:16] / "DataFrame.parquet"
     with atomic(path) as file:
         file.write(data)
     return path
